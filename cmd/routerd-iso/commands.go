@@ -1,0 +1,10 @@
+package main
+
+import "github.com/urfave/cli/v2"
+
+// commands lists the commands in the order that help shows them.
+func commands() []*cli.Command {
+	return []*cli.Command{
+		// Each command lives in the file of its name.
+	}
+}

@@ -1,0 +1,38 @@
+package main
+
+import (
+	"encoding/json"
+	"io/fs"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/routerd-iso/routerd-iso/builder/outfile"
+)
+
+func jsonFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "json", Usage: "print the result as JSON"}
+}
+
+func forceFlag() cli.Flag {
+	return &cli.BoolFlag{Name: "force", Usage: "replace existing files"}
+}
+
+func outputFlag(usage string) cli.Flag {
+	return &cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: usage, TakesFile: true}
+}
+
+func printJSON(c *cli.Context, result any) error {
+	enc := json.NewEncoder(c.App.Writer)
+	enc.SetIndent("", "  ")
+	enc.SetEscapeHTML(false)
+	return enc.Encode(result)
+}
+
+// writeOutput writes data to path, or to stdout if that is "-".
+func writeOutput(c *cli.Context, path string, data []byte, perm fs.FileMode) error {
+	if path == "-" {
+		_, err := c.App.Writer.Write(data)
+		return err
+	}
+	return outfile.WriteBytes(path, data, perm)
+}
