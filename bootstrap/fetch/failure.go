@@ -1,0 +1,106 @@
+package fetch
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+)
+
+// failure is why a download failed. It unwraps to a diag.Problem.
+type failure struct {
+	code, url, reason, hint string
+	// transient is set where trying again at once may help.
+	transient  bool
+	missing    bool
+	retryAfter time.Duration
+}
+
+func (f *failure) Error() string { return f.Unwrap().Error() }
+
+func (f *failure) Is(target error) bool { return f.missing && target == fs.ErrNotExist }
+
+func (f *failure) Unwrap() error {
+	p := diag.Errorf(f.code, "cannot fetch %s: %s", Redact(f.url), f.reason)
+	p.Hint = f.hint
+	return p
+}
+
+func lasting(format string, args ...any) *failure {
+	return &failure{code: CodeFailed, reason: fmt.Sprintf(format, args...)}
+}
+
+func passing(format string, args ...any) *failure {
+	f := lasting(format, args...)
+	f.transient = true
+	return f
+}
+
+func tooLarge(limit int64) *failure {
+	if limit%(1<<20) == 0 {
+		return lasting("it is larger than the limit of %d MiB", limit>>20)
+	}
+	return lasting("it is larger than the limit of %d bytes", limit)
+}
+
+func needsDigest(peer netip.Addr) *failure {
+	f := lasting("%s is a public address, and the config has neither a digest nor a signature", peer)
+	f.code, f.hint = CodeDigestRequired, "set routerd.config_sha256 or routerd.config_public_key"
+	return f
+}
+
+func badStatus(resp *http.Response) *failure {
+	status := resp.StatusCode
+	f := lasting("the server answered %s", strings.TrimSpace(strconv.Itoa(status)+" "+http.StatusText(status)))
+	f.missing = status == http.StatusNotFound || status == http.StatusGone
+	f.transient = status >= 500 || status == http.StatusRequestTimeout || status == http.StatusTooEarly || status == http.StatusTooManyRequests
+	if seconds, err := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 31); err == nil {
+		f.retryAfter = time.Duration(seconds) * time.Second
+	}
+	if status == http.StatusUnauthorized || status == http.StatusForbidden {
+		f.hint = "if the URL is presigned, it may have expired"
+	}
+	return f
+}
+
+// explain puts err in words of our own, because those of net/http quote URLs
+// and whatever the server sent.
+func explain(err error, url string) *failure {
+	var (
+		f           *failure
+		dns         *net.DNSError
+		certificate *tls.CertificateVerificationError
+		network     *net.OpError
+	)
+	switch {
+	case errors.As(err, &f):
+	case errors.As(err, &dns):
+		f = passing("the name %s does not resolve: %s", dns.Name, dns.Err)
+	case errors.As(err, &certificate):
+		f = lasting("its certificate is not trusted: %v", certificate.Err)
+		f.hint = "check the node's clock, or add the issuing CA to the image"
+	case errors.Is(err, http.ErrSchemeMismatch):
+		f = lasting("the server speaks HTTP, not HTTPS")
+	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
+		f = passing("the time for it ran out")
+	case errors.As(err, &network):
+		f = passing("%v", network)
+	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
+		f = passing("the server closed the connection early")
+	default:
+		f = passing("the server's answer is not valid HTTP")
+	}
+	located := *f
+	located.url = url
+	return &located
+}
