@@ -1,0 +1,129 @@
+package vm
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/routerd-iso/routerd-iso/builder/outfile"
+)
+
+// Accel is how QEMU runs the guest's code.
+type Accel string
+
+// The accelerators. The default is the value of ROUTERD_ISO_ACCEL, else Auto.
+const (
+	// Auto takes KVM if a trial shows that it works, and otherwise TCG.
+	Auto Accel = "auto"
+	KVM  Accel = "kvm"
+	// TCG is emulation, which works everywhere.
+	TCG Accel = "tcg"
+)
+
+const (
+	accelEnv = "ROUTERD_ISO_ACCEL"
+	// probeLimit is ten times what a working KVM needs for the trial.
+	probeLimit = 3 * time.Second
+)
+
+func (a Accel) defaultCPU() string {
+	if a == KVM {
+		return "host"
+	}
+	// Newer models are slower to emulate. RDRAND spares the kernel a wait for entropy.
+	return "qemu64,+rdrand"
+}
+
+func chooseAccel(ctx context.Context, o Options) (Accel, error) {
+	accel := cmp.Or(o.Accel, Accel(os.Getenv(accelEnv)), Auto)
+	if err := oneOf("accelerator", accel, Auto, KVM, TCG); err != nil {
+		return "", fmt.Errorf("%s: %w", accelEnv, err)
+	}
+	if accel != Auto {
+		return accel, nil
+	}
+	device, err := os.OpenFile("/dev/kvm", os.O_RDWR, 0)
+	if err != nil {
+		fmt.Fprintf(o.Notes, "using TCG, which is slower than KVM: %v\n", err)
+		return TCG, nil
+	}
+	device.Close()
+	accel, err = remembered(func() (Accel, error) { return probe(ctx, KVM, probeLimit) })
+	if accel == TCG {
+		fmt.Fprintln(o.Notes, "using TCG: /dev/kvm exists, but a trial guest hangs or fails on it (--accel kvm insists)")
+	}
+	return accel, err
+}
+
+// remembered keeps the verdict of a trial until the host restarts.
+func remembered(trial func() (Accel, error)) (Accel, error) {
+	dir, dirErr := os.UserCacheDir()
+	bootID, idErr := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if dirErr != nil || idErr != nil {
+		return trial()
+	}
+	path, stamp := filepath.Join(dir, "routerd-iso", "accel"), "1 "+strings.TrimSpace(string(bootID))+" "
+	saved, _ := os.ReadFile(path)
+	for _, accel := range []Accel{KVM, TCG} {
+		if string(saved) == stamp+string(accel) {
+			return accel, nil
+		}
+	}
+	accel, err := trial()
+	if err == nil && os.MkdirAll(filepath.Dir(path), 0o755) == nil {
+		_ = outfile.WriteBytes(path, []byte(stamp+string(accel)), 0o644) // Without it the trial runs again.
+	}
+	return accel, err
+}
+
+// probe returns accel if a trial guest finishes on it in time, and otherwise TCG.
+func probe(ctx context.Context, accel Accel, limit time.Duration) (Accel, error) {
+	var c command
+	defer c.close()
+	disk, err := c.file(probeDisk())
+	if err != nil {
+		return "", err
+	}
+	c.add("-nodefaults", "-no-user-config", "-display", "none", "-machine", "q35", "-no-reboot",
+		"-accel", string(accel), "-cpu", accel.defaultCPU(),
+		"-device", "isa-debug-exit,iobase=0xf4", "-drive", "if=virtio,format=raw,readonly=on,file="+disk)
+	p, err := c.start()
+	if err != nil {
+		return "", err
+	}
+	defer p.kill()
+	select {
+	case <-p.done:
+		if p.cmd.ProcessState.ExitCode() == probeStatus {
+			return accel, nil
+		}
+	case <-time.After(limit):
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
+	return TCG, nil
+}
+
+// probeStatus is QEMU's exit status when the trial guest has run to its end.
+const probeStatus = 0x2a<<1 | 1
+
+// probeDisk returns a boot sector that counts down and stops the machine. Under
+// nested virtualisation KVM may interpret such code instead of running it. The
+// firmware then still starts, but this loop takes minutes, and Linux hours.
+func probeDisk() []byte {
+	disk := make([]byte, 1<<20)
+	copy(disk, []byte{
+		0x66, 0xb9, 0x00, 0x00, 0x00, 0x04, // mov ecx, 1<<26
+		0x66, 0x49, // dec ecx
+		0x75, 0xfc, // jnz back to dec
+		0xb0, 0x2a, // mov al, 0x2a
+		0xe6, 0xf4, // out 0xf4, al
+		0xf4, // hlt
+	})
+	copy(disk[510:], "\x55\xaa")
+	return disk
+}
