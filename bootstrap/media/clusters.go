@@ -52,11 +52,7 @@ func (c *clusters) chain(cluster, limit int64) (extents []extent, n int64, err e
 		if !c.valid(cluster) || n == limit {
 			return nil, 0, corrupt("a chain of clusters is broken")
 		}
-		if last := len(extents) - 1; last >= 0 && extents[last].offset+extents[last].size == c.offset(cluster) {
-			extents[last].size += c.clusterSize
-		} else {
-			extents = append(extents, extent{c.offset(cluster), c.clusterSize})
-		}
+		extents = appendExtent(extents, extent{c.offset(cluster), c.clusterSize})
 		if cluster, err = c.next(cluster); err != nil {
 			return nil, 0, err
 		}

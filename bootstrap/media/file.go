@@ -7,14 +7,17 @@ import (
 	"time"
 )
 
-var errIsDirectory = errors.New("it is a folder")
+var (
+	errIsDirectory = errors.New("it is a folder")
+	errTooLarge    = errors.New("it is 4 GiB or larger")
+)
 
 // entry is a file or directory. It is its own fs.FileInfo.
 type entry struct {
 	name string
 	mode fs.FileMode
 	size int64
-	// start is the first sector or cluster.
+	// start is the first sector or cluster, or the inode.
 	start int64
 	// contiguous is set for an exFAT file that has no chain in the FAT.
 	contiguous bool
@@ -74,6 +77,17 @@ func (d *directory) ReadDir(n int) ([]fs.DirEntry, error) {
 // extent is a run of bytes on the disk.
 type extent struct{ offset, size int64 }
 
+// hole is the offset of a run of zeros that is not stored.
+const hole = -1
+
+func appendExtent(extents []extent, next extent) []extent {
+	if last := len(extents) - 1; last >= 0 && extents[last].offset != hole && extents[last].offset+extents[last].size == next.offset {
+		extents[last].size += next.size
+		return extents
+	}
+	return append(extents, next)
+}
+
 // extentReader reads extents as one stream. Its callers know the stream's size,
 // so running out of extents is corruption, not the end of the file.
 type extentReader struct {
@@ -89,7 +103,9 @@ func (r extentReader) ReadAt(p []byte, offset int64) (int, error) {
 			continue
 		}
 		n := int(min(int64(len(p)-done), e.size-offset))
-		if err := readFull(r.disk, p[done:done+n], e.offset+offset); err != nil {
+		if e.offset == hole {
+			clear(p[done : done+n])
+		} else if err := readFull(r.disk, p[done:done+n], e.offset+offset); err != nil {
 			return done, err
 		}
 		if done, offset = done+n, 0; done == len(p) {

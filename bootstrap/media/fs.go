@@ -85,7 +85,7 @@ func (f *FS) Extent(name string) (offset, size int64, err error) {
 	switch {
 	case err != nil:
 		return 0, 0, &fs.PathError{Op: "locate", Path: name, Err: err}
-	case len(pieces) > 1:
+	case len(pieces) > 1 || len(pieces) == 1 && pieces[0].offset == hole:
 		return 0, 0, &fs.PathError{Op: "locate", Path: name, Err: errors.New("it is fragmented")}
 	case len(pieces) == 0:
 		return 0, 0, nil

@@ -2,7 +2,6 @@ package media
 
 import (
 	"encoding/binary"
-	"errors"
 	"io"
 	"slices"
 	"strings"
@@ -95,7 +94,7 @@ func isoEntry(record []byte) *entry {
 		size:  int64(le.Uint32(record[10:])),
 	}
 	if record[25]&hasMoreExtents != 0 {
-		e.unreadable = errors.New("it is 4 GiB or larger")
+		e.unreadable = errTooLarge
 	}
 	return e
 }

@@ -1,9 +1,10 @@
-// Package media tells what filesystem a disk holds, and reads ISO 9660, FAT and
-// exFAT without the kernel's help.
+// Package media tells what filesystem a disk holds, and reads ISO 9660, FAT,
+// exFAT and ext4 without the kernel's help.
 //
 // The readers are our own because a node must survive any disk that is plugged
 // into it. The Go libraries for these formats panic on some valid images, return
-// short files from truncated ones, and cannot read a nested Joliet tree.
+// short files from truncated ones, allocate whatever size a disk claims, and
+// cannot read a nested Joliet tree.
 package media
 
 import (
@@ -59,15 +60,13 @@ func Probe(r io.ReaderAt) (Volume, error) {
 	return volume, err
 }
 
-// Open returns the files of an ISO 9660, FAT or exFAT filesystem, which it reads
-// from r on demand. For ext4 it returns errors.ErrUnsupported.
+// Open returns the files of a filesystem, which it reads from r on demand. It
+// returns errors.ErrUnsupported for an ext4 that only the kernel can read, such
+// as one whose journal needs replaying.
 func Open(r io.ReaderAt) (*FS, error) {
 	volume, format, err := probe(r)
 	if err != nil {
 		return nil, err
-	}
-	if format == nil {
-		return nil, fmt.Errorf("reading %s without mounting it: %w", volume.Type, errors.ErrUnsupported)
 	}
 	if _, err := readAt(r, format.size()-1, 1); errors.Is(err, ErrTruncated) {
 		return nil, fmt.Errorf("%w: its filesystem needs %d bytes", err, format.size())
@@ -99,7 +98,7 @@ func probe(r io.ReaderAt) (Volume, format, error) {
 		return f.volume(), f, nil
 	}
 	if super := head[1024:]; le.Uint16(super[56:]) == 0xEF53 {
-		return Volume{Type: Ext4, Label: trimLabel(super[120:136])}, nil, nil
+		return Volume{Type: Ext4, Label: trimLabel(super[120:136])}, &ext4{r, super[:1024]}, nil
 	}
 	return Volume{}, nil, ErrUnknown
 }
