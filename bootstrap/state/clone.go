@@ -1,0 +1,97 @@
+package state
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"strings"
+)
+
+// changeOwner gives the disk to hostname. Saving the record is the one step
+// that decides whose the files at the top are, and the top is empty by then.
+func (d *Disk) changeOwner(old record, hostname string) error {
+	if old.isClone(hostname) {
+		if err := d.setAside(aside(old.Hostname)); err != nil {
+			return err
+		}
+	}
+	if err := d.saveRecord(hostname); err != nil {
+		return err
+	}
+	return d.bringBack(hostname)
+}
+
+// setAside moves the owner's files into dir. That includes routerd's own, which
+// hold leases, generated keys and earlier configs.
+func (d *Disk) setAside(dir string) error {
+	entries, err := fs.ReadDir(d.fsys, ".")
+	if err != nil {
+		return err
+	}
+	if err := d.w.mkdirAll(d.path(dir)); err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		name := entry.Name()
+		switch {
+		case name == recordFile, name == asideDir, name == "lost+found":
+			continue
+		case strings.HasPrefix(name, stagingPrefix):
+			err = d.w.remove(d.path(name))
+		default:
+			err = d.moveOver(d.path(name), d.path(dir, name))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return errors.Join(d.w.sync(d.path(dir)), d.w.sync(d.path(asideDir)), d.w.sync(d.dir))
+}
+
+// moveOver moves a file from the top over any older copy that was set aside.
+func (d *Disk) moveOver(from, to string) error {
+	if err := d.w.remove(to); err != nil {
+		return err
+	}
+	return d.w.rename(from, to)
+}
+
+// bringBack moves what was set aside for hostname to the top. A file that is
+// there already is the newer one, and stays.
+func (d *Disk) bringBack(hostname string) error {
+	if hostname == "" {
+		return nil
+	}
+	dir := aside(hostname)
+	entries, err := fs.ReadDir(d.fsys, dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	for _, entry := range entries {
+		if _, err := os.Lstat(d.path(entry.Name())); !errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err := d.w.rename(d.path(dir, entry.Name()), d.path(entry.Name())); err != nil {
+			return err
+		}
+	}
+	if err := errors.Join(d.w.sync(d.dir), d.w.sync(d.path(dir))); err != nil {
+		return err
+	}
+	_ = d.w.do("rmdir", d.path(dir), func() error { return os.Remove(d.path(dir)) }) // fails if an older copy stays
+	return nil
+}
+
+// unusedAside returns a new folder for files whose owner is unknown.
+func (d *Disk) unusedAside() string {
+	for n := 1; ; n++ {
+		dir := path.Join(asideDir, fmt.Sprintf("_unknown-%d", n))
+		if _, err := fs.Lstat(d.fsys, dir); err != nil {
+			return dir
+		}
+	}
+}

@@ -1,0 +1,162 @@
+// Package state keeps what must outlive a power cycle on the state disk, and
+// installs a config where routerd reads it. Whenever a write stops, by an error
+// or a power cut, what is found afterwards is the old content or the new.
+//
+// The disk's layout is described in docs/configs.md. Every error is a
+// diag.Problem.
+package state
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"net/url"
+	"path"
+	"strings"
+	"syscall"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
+	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+)
+
+// The codes of this package's problems.
+const (
+	// CodeNewer means that nothing may write to the disk, routerd included.
+	CodeNewer         = "state_newer"
+	CodeCorrupt       = "state_corrupt"
+	CodeFull          = "state_full"
+	CodeReadOnly      = "state_read_only"
+	CodeWriteFailed   = "state_write_failed"
+	CodeCloned        = "state_cloned"
+	CodeInstallFailed = "install_failed"
+)
+
+// format is the version of the layout that this release writes.
+const format = 1
+
+// The layout, relative to the top of the disk.
+const (
+	recordFile  = "bootstrap-state.json"
+	keysFile    = "authorized_keys"
+	hostKeysDir = "ssh-host-keys"
+	configDir   = "validated-config"
+	originFile  = "origin.json"
+	asideDir    = "set-aside"
+)
+
+// Identity is who a node is, and who may log in to it.
+type Identity struct {
+	Hostname       string
+	AuthorizedKeys []string
+}
+
+// File is one file of a folder.
+type File struct {
+	Name string
+	Data []byte
+}
+
+// Validated is a config that passed every check, and where it came from.
+type Validated struct {
+	Bundle *bundle.Bundle
+	// URL is empty for a config that was not fetched. It is stored redacted.
+	URL string
+	// SHA256 is the digest of the fetched object, else of router.yaml.
+	SHA256 string
+	Signed bool
+}
+
+// Contents is what a state disk holds for one node.
+type Contents struct {
+	Identity Identity
+	HostKeys []File
+	// Config is nil if there is none, or it is damaged.
+	Config *Validated
+}
+
+// record is the content of recordFile. Every later format keeps this file, and
+// its format field.
+type record struct {
+	Format int `json:"format"`
+	// Hostname names the owner: the node whose files are at the top of the disk.
+	// Files under its own name in asideDir are the owner's too, so a move between
+	// the two can stop anywhere without a journal.
+	Hostname string `json:"hostname"`
+}
+
+// origin is the content of originFile.
+type origin struct {
+	URL      string          `json:"url,omitempty"`
+	SHA256   string          `json:"sha256"`
+	Signed   bool            `json:"signed"`
+	Metadata bundle.Metadata `json:"metadata"`
+}
+
+// errGarbled is the cause of a record that was read, and makes no sense.
+var errGarbled = errors.New("it is damaged")
+
+// readRecord returns the zero record for a disk that was never used.
+func readRecord(fsys fs.FS) (record, error) {
+	data, err := readFile(fsys, recordFile)
+	if errors.Is(err, fs.ErrNotExist) {
+		return record{}, nil
+	} else if err != nil {
+		return record{}, err
+	}
+	var r record
+	err = json.Unmarshal(data, &r)
+	switch {
+	case r.Format > format:
+		return record{}, diag.Errorf(CodeNewer, "cannot use the state disk: it has format %d, and this image reads format %d, so it is left untouched", r.Format, format).
+			WithHint("boot a newer image, or attach another state disk")
+	case err != nil, r.Format < 1:
+		return record{}, errGarbled
+	}
+	return r, nil
+}
+
+// isClone reports whether the disk belongs to another node than hostname.
+func (r record) isClone(hostname string) bool {
+	return r.Hostname != "" && hostname != "" && !strings.EqualFold(r.Hostname, hostname)
+}
+
+// aside returns the folder that holds a node's files while another has the disk.
+func aside(hostname string) string {
+	name := url.PathEscape(strings.ToLower(hostname))
+	if strings.HasPrefix(name, ".") {
+		name = "%2E" + name[1:]
+	}
+	return path.Join(asideDir, name)
+}
+
+func unreadable(what string, err error) diag.Problem {
+	var p diag.Problem
+	if errors.As(err, &p) && p.Code == CodeNewer {
+		return p
+	}
+	return diag.Errorf(CodeCorrupt, "cannot read %s on the state disk: %v", what, cause(err)).WithHint("check the disk with e2fsck")
+}
+
+func unwritable(action string, err error) diag.Problem {
+	var p diag.Problem
+	if errors.As(err, &p) {
+		return p
+	}
+	p = diag.Errorf(CodeWriteFailed, "cannot %s on the state disk: %v", action, cause(err))
+	switch {
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		p.Code, p.Hint = CodeFull, "free space in /var/lib/routerd, or enlarge the disk"
+	case errors.Is(err, syscall.EROFS):
+		p.Code, p.Hint = CodeReadOnly, "attach it writable, or check it with e2fsck"
+	}
+	return p
+}
+
+// cause drops the paths from a system error: they name interim files.
+func cause(err error) error {
+	var errno syscall.Errno
+	if errors.As(err, &errno) {
+		return errno
+	}
+	return err
+}
