@@ -73,7 +73,7 @@ type process struct {
 func (c *command) start() (*process, error) {
 	p := &process{done: make(chan struct{})}
 	var stderr bytes.Buffer
-	p.cmd = exec.Command(qemuProgram, c.args...) //nolint:noctx // kill ends it, with a bounded wait
+	p.cmd = exec.Command(qemuProgram, c.args...)
 	p.cmd.ExtraFiles, p.cmd.Stderr, p.cmd.WaitDelay = c.files, &stderr, time.Second
 	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	started := make(chan error)

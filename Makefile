@@ -1,0 +1,90 @@
+# `make help` lists the targets. docs/development.md explains them.
+
+GOLANGCI_LINT := v2.15.0
+ACTIONLINT    := v1.7.12
+
+BIN     ?= bin
+OUT     ?= out
+DIST    ?= dist
+PREFIX  ?= /usr/local
+ISO     ?= $(OUT)/routerd-live.iso
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+
+HOST_DISTRO := $(shell . /etc/os-release 2>/dev/null && echo "$$ID")
+DISTRO      ?= $(if $(filter debian,$(HOST_DISTRO)),debian,ubuntu)
+
+PROGRAMS := routerd-iso routerd-init routerd-bootstrap
+TOOLS    := out/tools
+# Static, and for the oldest CPU: Proxmox's kvm64 has nothing newer.
+GO_BUILD := CGO_ENABLED=0 GOOS=linux GOARCH=amd64 GOAMD64=v1 go build -trimpath
+STAMP    := -X github.com/routerd-iso/routerd-iso/builder/buildinfo.version=$(VERSION)
+
+.PHONY: iso run programs stand-in install dist test test-all lint unit bench clean help
+.DELETE_ON_ERROR:
+.NOTPARALLEL:
+
+iso: host-build programs ## build the ISO: DISTRO= SUITE= PAYLOAD= MIRROR= ISO= BUILD_FLAGS=
+ifeq ($(origin DISTRO) $(DISTRO),file debian)
+	@echo "This host runs Debian, so the image will too. For Ubuntu: make iso DISTRO=ubuntu"
+endif
+	@mkdir -p "$(dir $(ISO))"
+	$(BIN)/routerd-iso build --distro "$(DISTRO)" $(if $(SUITE),--suite "$(SUITE)") $(if $(MIRROR),--mirror "$(MIRROR)") \
+		$(if $(PAYLOAD),--payload "$(PAYLOAD)") $(BUILD_FLAGS) -o "$(ISO)"
+
+run: host-run programs $(if $(wildcard $(ISO)),,iso) ## boot the ISO with a demo seed: RUN_FLAGS=
+	@mkdir -p "$(OUT)"
+	$(BIN)/routerd-iso seed cidata --hostname demo-router -o "$(OUT)/demo-seed.iso"
+	$(BIN)/routerd-iso run "$(ISO)" --seed "$(OUT)/demo-seed.iso" $(RUN_FLAGS)
+
+programs: ## build the three programs into bin/
+	$(GO_BUILD) -ldflags '-s -w $(STAMP)' -o "$(BIN)/" $(addprefix ./cmd/,$(PROGRAMS))
+
+stand-in: ## pack the tests' stand-in for routerd as out/stand-in-routerd.tar.gz
+	@mkdir -p "$(OUT)/stand-in-routerd"
+	cp -R testdata/stand-in-routerd/files/. "$(OUT)/stand-in-routerd"
+	$(GO_BUILD) -buildvcs=false -ldflags '-s -w' -o "$(OUT)/stand-in-routerd/bin/routerd" ./testdata/stand-in-routerd
+	tar -C "$(OUT)/stand-in-routerd" --sort=name --mtime=@0 --owner=0 --group=0 --mode=go=rX -czf "$(OUT)/stand-in-routerd.tar.gz" .
+
+# Under sudo, Go is seldom on the path: what the user has built is installed.
+install: $(if $(shell command -v go),programs) ## install the programs: PREFIX= DESTDIR=
+	install -D -t "$(DESTDIR)$(PREFIX)/bin" $(addprefix $(BIN)/,$(PROGRAMS))
+
+dist: programs ## write a release archive and a .deb into dist/: VERSION=
+	.ci/dist "$(VERSION)" "$(BIN)" "$(DIST)"
+
+test test-all: export ROUTERD_ISO_TEST_STRICT := 1
+
+test: host-build host-run host-test lint unit ## run the linters, unit tests and boot tests
+	.ci/system-tests system -timeout 60m $(TEST_FLAGS)
+
+test-all: host-build host-run host-test lint unit ## the same, with every firmware, bus, format and release
+	.ci/system-tests system,slow -timeout 180m $(TEST_FLAGS)
+
+unit: ## run the unit tests with the race detector
+	go test -race ./...
+
+lint: host-test $(TOOLS)/$(GOLANGCI_LINT)/golangci-lint $(TOOLS)/$(ACTIONLINT)/actionlint ## run the linters
+	go vet -tags system,slow ./... ./testdata/stand-in-routerd
+	"$(TOOLS)/$(GOLANGCI_LINT)/golangci-lint" run
+	"$(TOOLS)/$(ACTIONLINT)/actionlint" .github/workflows/*.yml docs/examples/github-actions.yml
+	shellcheck .ci/run .ci/dist .ci/host-packages .ci/system-tests builder/bench/*.sh
+
+bench: host-build host-run host-bench programs stand-in ## compare with other ways to build the image: BENCH_FLAGS=
+	go build -o "$(OUT)/bench" ./builder/bench
+	$(if $(filter 0,$(shell id -u)),,sudo) "$(OUT)/bench" -bin "$(BIN)" -stand-in "$(OUT)/stand-in-routerd" \
+		-filler "$$(go env GOTOOLDIR)" $(BENCH_FLAGS)
+
+clean: ## remove what make has written
+	rm -rf bin out dist
+
+help:
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 11
+
+host-%:
+	@.ci/host-packages $*
+
+$(TOOLS)/%/golangci-lint:
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$*
+
+$(TOOLS)/%/actionlint:
+	GOBIN="$(CURDIR)/$(@D)" go install github.com/rhysd/actionlint/cmd/actionlint@$*

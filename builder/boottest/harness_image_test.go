@@ -1,0 +1,125 @@
+//go:build system
+
+package boottest
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/testenv"
+)
+
+// runDir holds what the tests of one run share.
+var runDir string
+
+func TestMain(m *testing.M) {
+	var err error
+	if runDir, err = os.MkdirTemp("", "boottest-"); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	defer os.RemoveAll(runDir)
+	m.Run()
+}
+
+// shared is a step that runs once, and fails every test that needs it if it failed.
+type shared struct {
+	once sync.Once
+	done bool
+}
+
+func (s *shared) need(t *testing.T, what string, step func()) {
+	t.Helper()
+	s.once.Do(func() { step(); s.done = true })
+	if !s.done {
+		t.Fatalf("an earlier test could not make %s", what)
+	}
+}
+
+var sharedPrograms, sharedImage shared
+
+// program returns the path of routerd-iso, with the guest programs beside it.
+func program(t *testing.T) string {
+	t.Helper()
+	sharedPrograms.need(t, "the programs", func() {
+		host(t, "make", "-s", "-C", testenv.Path(t), "programs", "stand-in", "BIN="+runDir, "OUT="+runDir)
+	})
+	return filepath.Join(runDir, "routerd-iso")
+}
+
+// standIn returns the release archive of the stand-in for routerd.
+func standIn(t *testing.T) string {
+	t.Helper()
+	program(t)
+	return filepath.Join(runDir, "stand-in-routerd.tar.gz")
+}
+
+// target is what the tests build: Debian on a Debian host, and otherwise Ubuntu.
+// ROUTERD_ISO_TEST_SUITE picks another release of that distribution.
+func target() (distro, suite string) {
+	distro, suite = "ubuntu", "noble"
+	release, _ := os.ReadFile("/etc/os-release")
+	if slices.Contains(strings.Fields(string(release)), "ID=debian") {
+		distro, suite = "debian", "trixie"
+	}
+	return distro, cmp.Or(os.Getenv("ROUTERD_ISO_TEST_SUITE"), suite)
+}
+
+// buildArgs is the command line that builds the shared image, less its -o. A
+// flag added after these overrides them.
+func buildArgs(t *testing.T) []string {
+	t.Helper()
+	distro, suite := target()
+	args := []string{"build", "--distro", distro, "--suite", suite, "--payload", standIn(t)}
+	if dir := os.Getenv("ROUTERD_ISO_TEST_CACHE"); dir != "" {
+		args = append(args, "--cache-dir", dir)
+	}
+	return args
+}
+
+// image returns the ISO that all tests share, and that none may change.
+func image(t *testing.T) string {
+	t.Helper()
+	path := filepath.Join(runDir, "shared.iso")
+	sharedImage.need(t, "the image", func() { cli(t, append(buildArgs(t), "-o", path)...) })
+	return path
+}
+
+// buildImage builds a variant of the shared image, under the given file name.
+func buildImage(t *testing.T, name string, flags ...string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	cli(t, slices.Concat(buildArgs(t), flags, []string{"-o", path})...)
+	return path
+}
+
+// cli runs routerd-iso, which must succeed, and returns its standard output.
+func cli(t *testing.T, args ...string) string {
+	t.Helper()
+	return host(t, program(t), args...)
+}
+
+// host runs a program on the host, which must succeed, and returns its standard output.
+func host(t *testing.T, name string, args ...string) string {
+	t.Helper()
+	return output(t, exec.CommandContext(t.Context(), testenv.Program(t, name), args...))
+}
+
+func output(t *testing.T, cmd *exec.Cmd) string {
+	t.Helper()
+	var stderr bytes.Buffer
+	cmd.Stderr = &stderr
+	stdout, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("%s: %v\n%s%s", cmd, err, stdout, &stderr)
+	}
+	return string(stdout)
+}
