@@ -1,0 +1,185 @@
+package userdata
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+)
+
+// mergeParts merges each part into those before it, by that part's own rules.
+func (r *reader) mergeParts(parts []part) *yaml.Node {
+	merged := emptyMap()
+	for _, p := range parts {
+		if p.root == nil {
+			continue
+		}
+		rules, root, err := rulesOf(p.root, p.mergeType)
+		if _, ok := rules["dict"]; err != nil || !ok {
+			reason := "without a dict() rule the whole part is dropped"
+			if err != nil {
+				reason = err.Error()
+			}
+			r.droppedPart = true
+			r.report(cmp.Or(yamldoc.Get(p.root, "merge_how"), yamldoc.Get(p.root, "merge_type"), p.root),
+				diag.Errorf("invalid_merge_rule", "cannot use the merge rules: %s", reason).WithHint("write, for example, %s", seedMergeType))
+			continue
+		}
+		m := merger{reader: r, rules: rules, declared: p.mergeType != "" || len(root.Content) < len(p.root.Content)}
+		merged = m.merge(merged, root, "")
+	}
+	return merged
+}
+
+// merger follows cloud-init's code, which differs from its manual. It changes
+// neither of the trees that it is given.
+type merger struct {
+	*reader
+	rules mergeRules
+	// declared is false where the part has the default rules for want of any.
+	declared bool
+}
+
+// merge picks the merger by the type of the earlier value.
+func (m merger) merge(earlier, later *yaml.Node, path string) *yaml.Node {
+	_, present := m.rules[mergerFor(earlier)]
+	switch {
+	case !present:
+		return m.keep(earlier, later, path)
+	case earlier.Kind == yaml.MappingNode:
+		return m.mergeMap(earlier, later, path)
+	case earlier.Kind == yaml.SequenceNode:
+		return m.mergeList(earlier, later, path)
+	case !m.rules.has("str", "append"):
+		return later
+	case mergerFor(later) != "str":
+		return m.keep(earlier, later, path)
+	}
+	joined := m.derive(earlier, nil)
+	joined.Value, joined.Style = earlier.Value+later.Value, yaml.DoubleQuotedStyle
+	return joined
+}
+
+func mergerFor(n *yaml.Node) string {
+	switch {
+	case n.Kind == yaml.MappingNode:
+		return "dict"
+	case n.Kind == yaml.SequenceNode:
+		return "list"
+	}
+	// cloud-init reads YAML 1.1, where a bare yes, no, on or off is not text.
+	if _, isBool := yamldoc.Bool(n.Value); n.Tag != "!!str" || isBool && n.Style == 0 {
+		return ""
+	}
+	return "str"
+}
+
+// recurses reports whether a merger's options descend into a later value.
+func (m merger) recurses(merger string, later *yaml.Node) bool {
+	switch mergerFor(later) {
+	case "dict":
+		return merger == "dict" || m.rules.has(merger, "recurse_dict")
+	case "list":
+		return m.rules.has(merger, "recurse_list", "recurse_array")
+	case "str":
+		return m.rules.has(merger, "recurse_str")
+	}
+	return false
+}
+
+func (m merger) mergeMap(earlier, later *yaml.Node, path string) *yaml.Node {
+	if later.Kind != yaml.MappingNode {
+		return m.keep(earlier, later, path)
+	}
+	content, index := slices.Clone(earlier.Content), indexOf(earlier)
+	for key, value := range yamldoc.Pairs(later) {
+		i, present := index[key.Value]
+		inner := strings.TrimPrefix(path+"."+key.Value, ".")
+		switch {
+		case !present:
+			content = append(content, key, value)
+		case yamldoc.IsNull(value) && m.rules.has("dict", "allow_delete"):
+			content[i], content[i+1] = nil, nil
+		case m.rules.has("dict", "replace"):
+			if !m.declared && !equal(content[i+1], value) {
+				m.report(key, diag.Warningf("merge_replaced", "this part replaces the key %s of an earlier part", yamldoc.Name(inner)).
+					WithHint("merge rules do not carry forward: to add to it, give this part merge_how: %s", seedMergeType))
+			}
+			content[i], content[i+1] = key, value
+		case m.recurses("dict", value):
+			content[i+1] = m.merge(content[i+1], value, inner)
+		default:
+			m.keep(content[i+1], value, inner)
+		}
+	}
+	return m.derive(earlier, slices.DeleteFunc(content, func(n *yaml.Node) bool { return n == nil }))
+}
+
+func (m merger) mergeList(earlier, later *yaml.Node, path string) *yaml.Node {
+	items := later.Content
+	if later.Kind != yaml.SequenceNode {
+		// Python takes a map as the list of its keys.
+		items = nil
+		for key := range yamldoc.Pairs(later) {
+			items = append(items, key)
+		}
+	}
+	switch adds := m.rules.has("list", "append", "prepend"); {
+	case adds && later.Kind == yaml.ScalarNode:
+		return m.keep(earlier, later, path)
+	case m.rules.has("list", "append"):
+		return m.derive(earlier, slices.Concat(earlier.Content, items))
+	case adds:
+		return m.derive(earlier, slices.Concat(items, earlier.Content))
+	case m.rules.has("list", "no_replace") && !m.rules.has("list", "replace"):
+		return m.keep(earlier, later, path)
+	case later.Kind != yaml.SequenceNode:
+		return later
+	}
+	content := slices.Clone(earlier.Content)
+	for i, item := range items {
+		switch {
+		case i == len(content):
+			m.report(item, diag.Warningf("merge_ignored", "the items of %s from here on are ignored: list() replaces item by item", yamldoc.Name(path)).WithHint("use list(append)"))
+			return m.derive(earlier, content)
+		case m.recurses("list", item):
+			content[i] = m.merge(content[i], item, path)
+		default:
+			content[i] = item
+		}
+	}
+	return m.derive(earlier, content)
+}
+
+// keep returns the earlier value, and warns if that loses anything.
+func (m merger) keep(earlier, later *yaml.Node, path string) *yaml.Node {
+	if !yamldoc.IsNull(later) && !equal(earlier, later) {
+		m.report(later, diag.Warningf("merge_ignored", "this value of %s is ignored: the platform's settings or an earlier part set it, and win", yamldoc.Name(path)).
+			WithHint("remove one of the two, or set merge_how"))
+	}
+	return earlier
+}
+
+// derive returns a new node in the place of n.
+func (m merger) derive(n *yaml.Node, content []*yaml.Node) *yaml.Node {
+	out := *n
+	out.Content = content
+	m.origin[&out] = m.origin[n]
+	return &out
+}
+
+func indexOf(n *yaml.Node) map[string]int {
+	index := make(map[string]int, len(n.Content)/2)
+	for i := 0; i < len(n.Content); i += 2 {
+		index[n.Content[i].Value] = i
+	}
+	return index
+}
+
+func equal(a, b *yaml.Node) bool {
+	return a.Kind == b.Kind && a.Value == b.Value && slices.EqualFunc(a.Content, b.Content, equal)
+}

@@ -1,0 +1,217 @@
+package userdata
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"net/textproto"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+)
+
+const (
+	typeCloudConfig = "text/cloud-config"
+	typeScript      = "text/x-shellscript"
+
+	// maxValues bounds the YAML keys and values of all parts together.
+	maxValues = 100_000
+)
+
+// part is one cloud-config document or one script.
+type part struct {
+	mediaType string
+	filename  string
+	mergeType string
+	body      []byte
+	place
+	// root is the parsed body of a cloud-config part, if it holds a map.
+	root *yaml.Node
+}
+
+// place locates some text for messages: it follows that many lines of the file.
+type place struct {
+	file        string
+	linesBefore int
+}
+
+func (at place) locate(p diag.Problem) diag.Problem {
+	p.File, p.Line, p.Column = at.file, at.linesBefore+max(p.Line, 1), max(p.Column, 1)
+	return p
+}
+
+func (at place) locateAll(problems diag.List) diag.List {
+	for i, p := range problems {
+		problems[i] = at.locate(p)
+	}
+	return problems
+}
+
+// split returns the parts of a decoded document, and its outer MIME header if any.
+func split(name string, data []byte) ([]part, textproto.MIMEHeader, diag.List) {
+	if _, problems := checkText(name, data); problems != nil {
+		return nil, nil, problems
+	}
+	s := splitter{budget: MaxNodeSize}
+	data = yamldoc.TrimBOM(data)
+	var envelope textproto.MIMEHeader
+	if start := trimStart(data); isMIME(start) {
+		envelope = s.entity(start, place{name, countLines(data[:len(data)-len(start)])}, 0)
+	} else {
+		s.add(part{body: data, place: place{file: name}})
+	}
+	return s.parts, envelope, s.problems
+}
+
+func checkText(name string, data []byte) ([]byte, diag.List) {
+	return yamldoc.Text(name, data, yamldoc.Options{RefuseUTF16: true, MaxSize: MaxNodeSize})
+}
+
+func countLines(text []byte) int { return bytes.Count(text, []byte("\n")) }
+
+// add settles a part's type, as cloud-init does, and keeps or refuses it.
+func (s *splitter) add(p part) {
+	start := trimStart(p.body)
+	if len(start) == 0 {
+		return
+	}
+	switch declared := p.mediaType; {
+	case declared == "", declared == "text/plain", declared == "text/x-not-multipart":
+		p.mediaType = sniff(start)
+	case strings.HasPrefix(declared, typeScript):
+		p.mediaType = sniff(start)
+	case declared == typeCloudConfig && sniff(start) == "text/jinja2":
+		p.mediaType = "text/jinja2"
+	}
+	at := place{p.file, p.linesBefore + countLines(p.body[:len(p.body)-len(start)])}
+	switch p.mediaType {
+	case typeCloudConfig, typeScript:
+		s.parts = append(s.parts, p)
+	case "":
+		s.report(at, missingHeader(start))
+	default:
+		s.report(at, unsupported(p.mediaType))
+	}
+}
+
+// sniff tells a document's type by its first line.
+func sniff(start []byte) string {
+	line := strings.ToLower(string(start[:min(len(start), 40)]))
+	for _, kind := range [...]struct{ prefix, mediaType string }{
+		{"#cloud-config-archive", "text/cloud-config-archive"},
+		{"#cloud-config-jsonp", "text/cloud-config-jsonp"},
+		{"#cloud-config", typeCloudConfig},
+		{"#!", typeScript},
+		{"#include", "text/x-include-url"},
+		{"#cloud-boothook", "text/cloud-boothook"},
+		{"#part-handler", "text/part-handler"},
+		{"## template:", "text/jinja2"},
+		{"##template:", "text/jinja2"},
+	} {
+		if strings.HasPrefix(line, kind.prefix) {
+			return kind.mediaType
+		}
+	}
+	return ""
+}
+
+func missingHeader(start []byte) diag.Problem {
+	p := diag.Errorf("missing_header", `cannot use user-data that starts with neither "#cloud-config" nor "#!"`)
+	switch lower := bytes.ToLower(start); {
+	case bytes.HasPrefix(lower, []byte("# cloud-config")):
+		return p.WithHint(`remove the space after "#"`)
+	case bytes.Contains(lower, []byte("\n#cloud-config")):
+		return p.WithHint(`move "#cloud-config" up to the first line`)
+	}
+	return p.WithHint(`add "#cloud-config" as the first line`)
+}
+
+func unsupported(mediaType string) diag.Problem {
+	name, hint := "a MIME part of this type", "use text/cloud-config or text/x-shellscript"
+	switch mediaType {
+	case "text/x-include-url", "text/x-include-once-url":
+		name, hint = "#include", "paste the included document in, or point to a config with routerd.config_url"
+	case "text/jinja2", "text/jinja":
+		name, hint = "a Jinja template", "render the template first"
+	case "text/cloud-boothook":
+		name, hint = "#cloud-boothook", "use bootcmd"
+	case "text/cloud-config-archive", "text/cloud-config-jsonp", "text/part-handler":
+		name, hint = "#"+strings.TrimPrefix(mediaType, "text/"), "use #cloud-config documents and scripts, in MIME multipart if there are several"
+	}
+	return diag.Errorf("unsupported_format", "cannot use %s", name).WithHint("%s", hint)
+}
+
+// origins names the file of each parsed node, since a merged tree has several.
+type origins map[*yaml.Node]string
+
+// parse sets the root of each cloud-config part. The parts share the limits.
+func (o origins) parse(parts []part) diag.List {
+	var problems diag.List
+	for i := range parts {
+		p := &parts[i]
+		if p.mediaType != typeCloudConfig {
+			continue
+		}
+		opts := yamldoc.Options{MaxSize: max(len(p.body), MaxNodeSize/len(parts)), MaxNodes: maxValues / len(parts)}
+		doc, found := yamldoc.Parse(p.file, p.body, opts)
+		problems = append(problems, p.locateAll(found)...)
+		switch {
+		case doc == nil || yamldoc.IsNull(doc.Root):
+		case doc.Root.Kind != yaml.MappingNode:
+			problem := diag.Errorf("not_a_map", "cannot use #cloud-config whose top level is %s: it must be a map", yamldoc.Describe(doc.Root))
+			problems = append(problems, p.locate(doc.AtNode(problem.WithHint(`write "key: value" lines`), doc.Root)))
+		default:
+			p.root = doc.Root
+			o.record(p.root, p.place)
+		}
+	}
+	return problems
+}
+
+func (o origins) record(n *yaml.Node, at place) {
+	if _, seen := o[n]; seen {
+		return
+	}
+	o[n] = at.file
+	n.Line += at.linesBefore
+	for _, child := range n.Content {
+		o.record(child, at)
+	}
+}
+
+func (o origins) locate(p diag.Problem, n *yaml.Node) diag.Problem {
+	p.File, p.Line, p.Column = o[n], n.Line, n.Column
+	return p
+}
+
+// scripts returns the script parts in cloud-init's order, which is by file name.
+func scripts(parts []part) []Script {
+	var list []Script
+	for i, p := range parts {
+		if p.mediaType != typeScript {
+			continue
+		}
+		body := trimStart(p.body)
+		if first, _, _ := bytes.Cut(body, []byte("\n")); bytes.Contains(first, []byte("\r")) {
+			body, _ = checkText("", body)
+		}
+		list = append(list, Script{Name: cmp.Or(p.filename, fmt.Sprintf("part-%03d", i+1)), Body: body})
+	}
+	slices.SortStableFunc(list, func(a, b Script) int { return cmp.Compare(a.Name, b.Name) })
+	return withUniqueNames(list)
+}
+
+func withUniqueNames(list []Script) []Script {
+	taken := map[string]bool{}
+	for i := range list {
+		for taken[list[i].Name] {
+			list[i].Name += "_"
+		}
+		taken[list[i].Name] = true
+	}
+	return list
+}

@@ -1,0 +1,55 @@
+package userdata
+
+import (
+	"cmp"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+)
+
+// Review returns warnings about a document that is valid but, if it is all that
+// a node gets, probably not what was meant.
+func (d *Document) Review() (problems diag.List) {
+	warn := func(p diag.Problem, n *yaml.Node) {
+		if n != nil {
+			p = d.origin.locate(p, n)
+		}
+		p.File = cmp.Or(p.File, d.name)
+		problems = append(problems, p)
+	}
+	c := &d.Config
+	if len(d.merged.Content)+len(c.Scripts) > 0 && c.Hostname == "" && yamldoc.IsNull(yamldoc.Get(d.merged, "hostname")) {
+		warn(diag.Warningf("hostname_missing", "the document gives no hostname").WithHint("add one, unless meta-data or --hostname does"), firstOf(d.merged, nil))
+	}
+	if c.NoDefaultUser {
+		warn(diag.Warningf("users_without_default", `users leaves out "default", so to cloud-init there is no login user for the top-level keys and password`).
+			WithHint(`add "- default" to the list`), keyOf(d.merged, "users"))
+	}
+	if p := c.Routerd.Pointer; p.SHA256 == "" && p.PublicKey == "" && p.SignatureURL == "" && mayBePublic(p.URL) {
+		warn(diag.Warningf("digest_required", "config_url has neither a digest nor a signature, so a node refuses it unless the server's address is private").
+			WithHint("add config_sha256 or config_public_key, or build the image with trusted_keys"), new(reader).anySpelling(d.merged, "config_url").Node)
+	}
+	return problems
+}
+
+func keyOf(n *yaml.Node, name string) *yaml.Node { return n.Content[indexOf(n)[name]] }
+
+// mayBePublic judges a URL's host without resolving it.
+func mayBePublic(rawURL string) bool {
+	u, err := url.Parse(rawURL)
+	if err != nil {
+		return false
+	}
+	host := strings.ToLower(strings.TrimSuffix(u.Hostname(), "."))
+	if addr, err := netip.ParseAddr(host); err == nil {
+		return !addr.IsLoopback() && !addr.IsPrivate() && !addr.IsLinkLocalUnicast()
+	}
+	return strings.Contains(host, ".") && !slices.ContainsFunc([]string{".localhost", ".local", ".internal", ".lan", ".home.arpa"},
+		func(suffix string) bool { return strings.HasSuffix(host, suffix) })
+}
