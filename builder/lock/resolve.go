@@ -177,3 +177,11 @@ func fromStanza(s deb.Stanza) Package {
 		Path: strings.TrimPrefix(s.Field("Filename"), "./"), Size: size, SHA256: strings.ToLower(s.Field("SHA256")),
 	}
 }
+
+// KernelVersion returns the kernel's release, as in /lib/modules, or "" for none.
+func (l *Lock) KernelVersion() string {
+	if match := kernelImage.FindStringSubmatch(l.Kernel); match != nil {
+		return strings.TrimSuffix(match[1], "-unsigned")
+	}
+	return ""
+}

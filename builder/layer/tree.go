@@ -1,0 +1,130 @@
+package layer
+
+import (
+	"archive/tar"
+	"bytes"
+	"fmt"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/routerd-iso/routerd-iso/builder/digest"
+)
+
+// File is one entry of a Tree: a folder, a link, or a file whose content is at
+// Source on the host or else in Data.
+type File struct {
+	Path   string `json:"path"`
+	Dir    bool   `json:"dir,omitempty"`
+	Link   string `json:"link,omitempty"`
+	Mode   int64  `json:"mode"`
+	UID    int    `json:"uid,omitempty"`
+	GID    int    `json:"gid,omitempty"`
+	SHA256 string `json:"sha256,omitempty"`
+	Size   int64  `json:"size,omitempty"`
+
+	Source string `json:"-"`
+	Data   []byte `json:"-"`
+}
+
+// Tree is a layer that will lie on top of another.
+//
+// In overlayfs an upper folder hides a lower link of its name, and its owner and
+// mode replace a lower folder's. So each path is resolved through the lower
+// layer's links, and the lower layer's folders keep their owner and mode.
+type Tree struct {
+	lower Index
+	files map[string]File
+}
+
+// NewTree returns an empty tree over lower, which may be nil.
+func NewTree(lower Index) *Tree { return &Tree{lower: lower, files: map[string]File{}} }
+
+// Add puts f in the tree, with its parents. It replaces an earlier file of its path.
+func (t *Tree) Add(f File) error {
+	dir, base := path.Split(strings.TrimPrefix(path.Clean("/"+f.Path), "/"))
+	if f.Dir {
+		dir, base = dir+base, ""
+	}
+	resolved, err := t.lower.Resolve(dir)
+	if err != nil {
+		return err
+	}
+	if f.Path = path.Join(resolved, base); f.Dir {
+		return t.addDir(f.Path, f.Mode)
+	}
+	if target, _ := t.lower.Resolve(f.Path); t.files[f.Path].Dir || t.lower.IsDir(target) {
+		return fmt.Errorf("cannot add the file /%s: the image has a folder there", f.Path)
+	}
+	if err := t.addDir(resolved, 0o755); err != nil {
+		return err
+	}
+	if err := f.measure(); err != nil {
+		return err
+	}
+	t.files[f.Path] = f
+	return nil
+}
+
+func (f *File) measure() (err error) {
+	var sum digest.Sum
+	switch {
+	case f.Link != "":
+		f.Mode = 0o777
+	case f.Source != "":
+		sum, err = digest.File(f.Source)
+	default:
+		sum = digest.Bytes(f.Data)
+	}
+	f.SHA256, f.Size = sum.SHA256, sum.Size
+	return err
+}
+
+func (t *Tree) addDir(name string, mode int64) error {
+	if old, ok := t.files[name]; name == "." || old.Dir {
+		return nil
+	} else if ok {
+		return fmt.Errorf("cannot add the folder /%s: the image has a file there", name)
+	}
+	dir := File{Path: name, Dir: true, Mode: mode}
+	if node, ok := t.lower[name]; ok {
+		dir.Mode, dir.UID, dir.GID = node.Mode, node.UID, node.GID
+	}
+	t.files[name] = dir
+	return t.addDir(path.Dir(name), 0o755)
+}
+
+// Files returns the entries in order of their paths, which puts parents first.
+func (t *Tree) Files() []File {
+	return slices.SortedFunc(maps.Values(t.files), func(a, b File) int { return strings.Compare(a.Path, b.Path) })
+}
+
+// Fill is the tree in the form that Write takes.
+func (t *Tree) Fill(add AddFunc) error {
+	for _, f := range t.Files() {
+		if err := f.addTo(add); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f File) addTo(add AddFunc) error {
+	hdr := &tar.Header{Typeflag: tar.TypeReg, Name: f.Path, Linkname: f.Link, Mode: f.Mode, Uid: f.UID, Gid: f.GID, Size: f.Size}
+	switch {
+	case f.Dir:
+		hdr.Typeflag = tar.TypeDir
+	case f.Link != "":
+		hdr.Typeflag = tar.TypeSymlink
+	case f.Source != "":
+		content, err := os.Open(f.Source)
+		if err != nil {
+			return err
+		}
+		defer content.Close()
+		return add(hdr, content)
+	}
+	return add(hdr, bytes.NewReader(f.Data))
+}
