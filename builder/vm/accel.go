@@ -1,12 +1,12 @@
 package vm
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/routerd-iso/routerd-iso/builder/outfile"
@@ -52,60 +52,57 @@ func chooseAccel(ctx context.Context, o Options) (Accel, error) {
 		return TCG, nil
 	}
 	device.Close()
-	accel, err = remembered(func() (Accel, error) { return probe(ctx, KVM, probeLimit) })
-	if accel == TCG {
-		fmt.Fprintln(o.Notes, "using TCG: /dev/kvm exists, but a trial guest hangs or fails on it (--accel kvm insists)")
+	works, err := remembered(func() (bool, error) { return probe(ctx, KVM, probeLimit) })
+	if works || err != nil {
+		return KVM, err
 	}
-	return accel, err
+	fmt.Fprintln(o.Notes, "using TCG: /dev/kvm exists, but a trial guest hangs or fails on it (--accel kvm insists)")
+	return TCG, nil
 }
 
 // remembered keeps the verdict of a trial until the host restarts.
-func remembered(trial func() (Accel, error)) (Accel, error) {
+func remembered(trial func() (bool, error)) (bool, error) {
 	dir, dirErr := os.UserCacheDir()
 	bootID, idErr := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	if dirErr != nil || idErr != nil {
 		return trial()
 	}
-	path, stamp := filepath.Join(dir, "routerd-iso", "accel"), "1 "+strings.TrimSpace(string(bootID))+" "
-	saved, _ := os.ReadFile(path)
-	for _, accel := range []Accel{KVM, TCG} {
-		if string(saved) == stamp+string(accel) {
-			return accel, nil
-		}
+	path := filepath.Join(dir, "routerd-iso", "kvm-works")
+	record := func(works bool) string { return fmt.Sprintf("1 %s %t", bytes.TrimSpace(bootID), works) }
+	if saved, _ := os.ReadFile(path); string(saved) == record(true) || string(saved) == record(false) {
+		return string(saved) == record(true), nil
 	}
-	accel, err := trial()
+	works, err := trial()
 	if err == nil && os.MkdirAll(filepath.Dir(path), 0o755) == nil {
-		_ = outfile.WriteBytes(path, []byte(stamp+string(accel)), 0o644) // Without it the trial runs again.
+		_ = outfile.WriteBytes(path, []byte(record(works)), 0o644) // Without it the trial runs again.
 	}
-	return accel, err
+	return works, err
 }
 
-// probe returns accel if a trial guest finishes on it in time, and otherwise TCG.
-func probe(ctx context.Context, accel Accel, limit time.Duration) (Accel, error) {
+// probe reports whether a trial guest runs to its end in time.
+func probe(ctx context.Context, accel Accel, limit time.Duration) (bool, error) {
 	var c command
 	defer c.close()
 	disk, err := c.file(probeDisk())
 	if err != nil {
-		return "", err
+		return false, err
 	}
 	c.add("-nodefaults", "-no-user-config", "-display", "none", "-machine", "q35", "-no-reboot",
 		"-accel", string(accel), "-cpu", accel.defaultCPU(),
 		"-device", "isa-debug-exit,iobase=0xf4", "-drive", "if=virtio,format=raw,readonly=on,file="+disk)
 	p, err := c.start()
 	if err != nil {
-		return "", err
+		return false, err
 	}
 	defer p.kill()
 	select {
 	case <-p.done:
-		if p.cmd.ProcessState.ExitCode() == probeStatus {
-			return accel, nil
-		}
+		return p.cmd.ProcessState.ExitCode() == probeStatus, nil
 	case <-time.After(limit):
+		return false, nil
 	case <-ctx.Done():
-		return "", context.Cause(ctx)
+		return false, context.Cause(ctx)
 	}
-	return TCG, nil
 }
 
 // probeStatus is QEMU's exit status when the trial guest has run to its end.
@@ -113,7 +110,7 @@ const probeStatus = 0x2a<<1 | 1
 
 // probeDisk returns a boot sector that counts down and stops the machine. Under
 // nested virtualisation KVM may interpret such code instead of running it. The
-// firmware then still starts, but this loop takes minutes, and Linux hours.
+// firmware then still starts, but this loop does not end in time, nor does Linux boot.
 func probeDisk() []byte {
 	disk := make([]byte, 1<<20)
 	copy(disk, []byte{
