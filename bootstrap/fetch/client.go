@@ -37,6 +37,8 @@ type Client struct {
 	Stall time.Duration
 	// Timeout bounds one call, retries included: 2 minutes if zero.
 	Timeout time.Duration
+	// Header is added to each request.
+	Header map[string]string
 	// Dial, if set, makes the connections.
 	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 	// TLS, if set, replaces the system's trusted certificates.
@@ -120,6 +122,9 @@ func (c *Client) exchange(ctx context.Context, t target, d *dialer, progress fun
 		return nil, lasting("it is not an http:// or https:// URL")
 	}
 	req.Header.Set("User-Agent", "routerd-bootstrap")
+	for name, value := range c.Header {
+		req.Header.Set(name, value)
+	}
 	client := http.Client{CheckRedirect: checkRedirect, Transport: &http.Transport{
 		DialContext:            d.connect,
 		TLSClientConfig:        c.TLS,

@@ -6,6 +6,8 @@ import "github.com/urfave/cli/v2"
 func commands() []*cli.Command {
 	return []*cli.Command{
 		// Each command lives in the file of its name.
+		bundleCommand(),
+		keygenCommand(),
 		runCommand(),
 	}
 }
