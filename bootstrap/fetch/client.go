@@ -48,7 +48,8 @@ type Client struct {
 }
 
 // Get returns at most limit bytes from a URL, unchecked. If the server has no
-// such object, the error matches fs.ErrNotExist.
+// such object, the error matches fs.ErrNotExist; if it denies access,
+// fs.ErrPermission.
 func (c *Client) Get(ctx context.Context, url string, limit int64) ([]byte, error) {
 	ctx, cancel := c.limit(ctx)
 	defer cancel()

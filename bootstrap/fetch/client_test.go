@@ -72,7 +72,7 @@ func TestMisbehavingServers(t *testing.T) {
 
 func TestOnlyPassingFailuresAreRetried(t *testing.T) {
 	var requests, pauses atomic.Int32
-	answers := []http.HandlerFunc{sendRaw(""), sendRaw("HTTP/1.1 503 x\r\n\r\n"), sendRaw("HTTP/1.1 429 x\r\n\r\n"), sendConfig, http.NotFound, sendConfig}
+	answers := []http.HandlerFunc{sendRaw(""), sendRaw("HTTP/1.1 503 x\r\n\r\n"), sendRaw("HTTP/1.1 429 x\r\n\r\n"), sendConfig, http.NotFound, sendRaw("HTTP/1.1 403 x\r\n\r\n")}
 	address := serve(t, func(w http.ResponseWriter, r *http.Request) { answers[requests.Add(1)-1](w, r) })
 	client := Client{Patience: 3 * time.Second, OnRetry: func(error, time.Duration) { pauses.Add(1) }}
 	if body, err := client.Get(t.Context(), address, 100); string(body) != config || pauses.Load() != 3 {
@@ -80,6 +80,9 @@ func TestOnlyPassingFailuresAreRetried(t *testing.T) {
 	}
 	if _, err := client.Get(t.Context(), address, 100); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v for a 404", err)
+	}
+	if _, err := client.Get(t.Context(), address, 100); !errors.Is(err, fs.ErrPermission) {
+		t.Errorf("got %v for a 403", err)
 	}
 }
 

@@ -21,14 +21,15 @@ import (
 type failure struct {
 	code, url, reason, hint string
 	// transient is set where trying again at once may help.
-	transient  bool
-	missing    bool
+	transient bool
+	// like is fs.ErrNotExist, fs.ErrPermission or nil.
+	like       error
 	retryAfter time.Duration
 }
 
 func (f *failure) Error() string { return f.Unwrap().Error() }
 
-func (f *failure) Is(target error) bool { return f.missing && target == fs.ErrNotExist }
+func (f *failure) Is(target error) bool { return errors.Is(f.like, target) }
 
 func (f *failure) Unwrap() error {
 	p := diag.Errorf(f.code, "cannot fetch %s: %s", Redact(f.url), f.reason)
@@ -62,13 +63,15 @@ func needsDigest(peer netip.Addr) *failure {
 func badStatus(resp *http.Response) *failure {
 	status := resp.StatusCode
 	f := lasting("the server answered %s", strings.TrimSpace(strconv.Itoa(status)+" "+http.StatusText(status)))
-	f.missing = status == http.StatusNotFound || status == http.StatusGone
 	f.transient = status >= 500 || status == http.StatusRequestTimeout || status == http.StatusTooEarly || status == http.StatusTooManyRequests
 	if seconds, err := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 31); err == nil {
 		f.retryAfter = time.Duration(seconds) * time.Second
 	}
-	if status == http.StatusUnauthorized || status == http.StatusForbidden {
-		f.hint = "if the URL is presigned, it may have expired"
+	switch status {
+	case http.StatusNotFound, http.StatusGone:
+		f.like = fs.ErrNotExist
+	case http.StatusUnauthorized, http.StatusForbidden:
+		f.like, f.hint = fs.ErrPermission, "if the URL is presigned, it may have expired"
 	}
 	return f
 }

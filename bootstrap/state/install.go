@@ -32,7 +32,10 @@ func (w writer) install(dir string, b *bundle.Bundle) error {
 	if resolved, err := filepath.EvalSymlinks(dir); err == nil {
 		target = resolved
 	}
-	err := w.do("mkdir", target, func() error { return os.MkdirAll(target, 0o755) })
+	err := w.resume(target)
+	if err == nil {
+		err = w.do("mkdir", target, func() error { return os.MkdirAll(target, 0o755) })
+	}
 	if err == nil {
 		err = w.replace(target, func(staging string) error { return w.stage(staging, target, b) }, w.swapLayered)
 	}
@@ -129,10 +132,27 @@ func (w writer) swapLayered(staging, dir string) error {
 	if !errors.Is(err, syscall.EXDEV) {
 		return err
 	}
+	if err := w.rename(staging, successor(dir)); err != nil {
+		return err
+	}
+	return w.resume(dir)
+}
+
+// successor names a whole folder that is about to take the place of dir.
+func successor(dir string) string {
+	return filepath.Join(filepath.Dir(dir), ".next-"+filepath.Base(dir))
+}
+
+// resume replaces dir by its successor, if it has one. It can be repeated after
+// a failure, so what was carried over from dir is not lost with it.
+func (w writer) resume(dir string) error {
+	if _, err := os.Lstat(successor(dir)); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
 	for _, name := range []string{filepath.Join(dir, bundle.ConfigName), dir} {
 		if err := w.remove(name); err != nil {
 			return err
 		}
 	}
-	return w.rename(staging, dir)
+	return w.rename(successor(dir), dir)
 }

@@ -16,15 +16,13 @@ const stagingPrefix = ".staging-"
 
 // writer makes every change of this package, one step at a time.
 type writer struct {
-	// before, if set, runs ahead of each step and can fail it. Tests set it.
-	before func(step, path string) error
+	// step, if set, is called in place of each change. Tests inject faults with it.
+	step func(name, path string, change func() error) error
 }
 
-func (w writer) do(step, path string, change func() error) error {
-	if w.before != nil {
-		if err := w.before(step, path); err != nil {
-			return err
-		}
+func (w writer) do(name, path string, change func() error) error {
+	if w.step != nil {
+		return w.step(name, path, change)
 	}
 	return change()
 }

@@ -103,15 +103,23 @@ func (o Options) metadata(m bundle.Metadata) (bundle.Metadata, error) {
 	if o.Version != nil {
 		m.Version = *o.Version
 	}
-	m.Created = time.Time{}
-	if epoch := os.Getenv("SOURCE_DATE_EPOCH"); epoch != "" {
-		seconds, err := strconv.ParseUint(epoch, 10, 37)
-		if err != nil {
-			return m, fmt.Errorf("cannot use SOURCE_DATE_EPOCH=%q: it is not a number of seconds since 1970", epoch)
-		}
-		m.Created = time.Unix(int64(seconds), 0)
+	var err error
+	m.Created, err = Created()
+	return m, err
+}
+
+// Created returns the time that a new bundle records: SOURCE_DATE_EPOCH, or
+// else the zero time, which is left out.
+func Created() (time.Time, error) {
+	epoch := os.Getenv("SOURCE_DATE_EPOCH")
+	if epoch == "" {
+		return time.Time{}, nil
 	}
-	return m, nil
+	seconds, err := strconv.ParseUint(epoch, 10, 37)
+	if err != nil {
+		return time.Time{}, fmt.Errorf("cannot use SOURCE_DATE_EPOCH=%q: it is not a number of seconds since 1970", epoch)
+	}
+	return time.Unix(int64(seconds), 0), nil
 }
 
 func formatOf(path string) (bundle.Format, error) {
