@@ -1,0 +1,109 @@
+package plan
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/bootstrap/source"
+	"github.com/routerd-iso/routerd-iso/bootstrap/state"
+	"github.com/routerd-iso/routerd-iso/bootstrap/status"
+	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+)
+
+// DefaultHostname is the name of a node that nothing names.
+const DefaultHostname = "routerd-live"
+
+// Identity is who a node is, and what its user-data asks for.
+type Identity struct {
+	Provider   source.Provider
+	InstanceID string
+	Hostname   string
+	// Named says that Hostname is not the default: it was supplied or remembered.
+	Named bool
+	// Keys are the login user's authorized_keys lines.
+	Keys []string
+	// Config is the config disk's user-data over the provider's, over vendor-data.
+	Config   userdata.Config
+	UserData status.UserData
+	Network  Network
+	// Kept is what the state disk holds for this node.
+	Kept     state.Contents
+	Problems diag.List
+
+	disk configDisk
+}
+
+// Identify works out the identity. complete is false while part of the seed is
+// still out on the network; the state disk then stands in for that part.
+func (m *Machine) Identify(seed *source.Seed, complete bool) *Identity {
+	id := &Identity{Provider: seed.Provider, InstanceID: seed.Meta.InstanceID, Problems: slices.Clone(seed.Problems)}
+	id.disk = m.configDisk(&id.Problems)
+	id.readDocuments(seed)
+	if id.Config.Hostname == "" {
+		id.Config.Hostname = seed.Meta.Hostname
+	}
+	if id.Config.FQDN == "" && id.Config.Hostname == seed.Meta.Hostname {
+		id.Config.FQDN = seed.Meta.FQDN
+	}
+	if m.State != nil {
+		kept, problems := state.ReadAs(m.State, id.Config.Hostname)
+		id.Kept, id.Problems = kept, append(id.Problems, problems...)
+	}
+	id.chooseHostname()
+	id.disk.names = nodeNames(id.Hostname, m.NICs)
+	id.chooseKeys(seed, complete)
+	id.Network = m.network(seed, &id.Problems)
+	return id
+}
+
+func (id *Identity) readDocuments(seed *source.Seed) {
+	parse := func(name string, data []byte) *userdata.Document {
+		doc, problems := userdata.Parse(name, data, userdata.Options{Mode: userdata.Node})
+		id.Problems = append(id.Problems, problems...)
+		return doc
+	}
+	user, vendor := parse("user-data", seed.UserData), parse("vendor-data", seed.VendorData)
+	id.Config = user.Over(vendor)
+	described := user
+	if data, name := id.disk.read(&id.Problems, "user-data", "routerd/user-data"); len(data) > 0 {
+		onDisk := parse("config-disk/"+name, data)
+		id.Config = onDisk.Over(user)
+		if user.SHA256 == "" {
+			described = onDisk
+		}
+	}
+	if described.SHA256 != "" {
+		id.UserData = status.UserData{SHA256: &described.SHA256, Size: described.Size}
+	}
+}
+
+func (id *Identity) chooseHostname() {
+	id.Hostname = cmp.Or(id.Config.Hostname, id.Kept.Identity.Hostname)
+	id.Named = id.Hostname != ""
+	switch {
+	case !id.Named:
+		id.Hostname = DefaultHostname
+		id.Problems = append(id.Problems, diag.Warningf("hostname_missing", "nothing names this node, so it is called %s", DefaultHostname).
+			WithHint("set hostname in the user-data"))
+	case id.Config.Hostname == "":
+		id.Problems = append(id.Problems, diag.Warningf("identity_from_state", "no seed names this node, so it takes its name from the state disk"))
+	}
+}
+
+// chooseKeys falls back on the state disk's keys only when the seed cannot
+// speak for itself. Otherwise a key taken out of a seed would never stop working.
+func (id *Identity) chooseKeys(seed *source.Seed, complete bool) {
+	keys := slices.Concat(id.Config.AuthorizedKeys, seed.Meta.AuthorizedKeys, id.disk.authorizedKeys(&id.Problems))
+	silent := id.Config.Hostname == "" || seed.Provider == source.None || id.Problems.HasErrors()
+	if !complete || len(keys) == 0 && silent {
+		keys = append(keys, id.Kept.Identity.AuthorizedKeys...)
+	}
+	seen := map[string]bool{}
+	for _, key := range keys {
+		if fingerprint := userdata.Fingerprint(key); fingerprint != "" && !seen[fingerprint] {
+			seen[fingerprint] = true
+			id.Keys = append(id.Keys, key)
+		}
+	}
+}

@@ -1,0 +1,35 @@
+package bootstrap
+
+import (
+	"context"
+	"errors"
+	"os"
+	"strings"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/bootstrap/hostkey"
+	"github.com/routerd-iso/routerd-iso/bootstrap/source"
+	"github.com/routerd-iso/routerd-iso/bootstrap/status"
+)
+
+// Rescue is for when Run has died: it leaves the node reachable, and the status true and finished.
+func Rescue(ctx context.Context, host *Host) error {
+	if _, err := host.Image(); err != nil {
+		return err
+	}
+	s, err := status.Read(host.path(status.Path))
+	if err != nil {
+		hostname, _ := os.ReadFile(host.path("/etc/hostname"))
+		s = status.Status{Version: status.Version, Provider: string(source.None), Hostname: strings.TrimSpace(string(hostname))}
+	}
+	keys, err := hostkey.Complete(hostkey.Installed(host.path(sshDir)))
+	if err == nil {
+		err = errors.Join(keys.Install(host.path(sshDir)), host.Run(ctx, "systemctl", "--no-block", "restart", "ssh.service"))
+	}
+	s.Problems = append(s.Problems, diag.Errorf("bootstrap_died", "routerd-bootstrap ended before its time").
+		WithHint("see journalctl -u routerd-bootstrap"))
+	s.HostKeys, s.Finished, s.Retrying, s.Result = keys.Fingerprints, true, false, s.Judge()
+	host.announce(s)
+	host.store(s)
+	return err
+}
