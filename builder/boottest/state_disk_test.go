@@ -13,19 +13,18 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/vm"
 )
 
-// siteConfig is a router.yaml that keeps the first card on DHCP, under a name.
+// siteConfig is a router.yaml that keeps the card on DHCP, under a name. The
+// stand-in for routerd takes a pattern for the card's name, which varies.
 func siteConfig(name string) string {
 	return `apiVersion: routerd.net/v1alpha1
 kind: Router
 metadata: {name: ` + name + `}
 spec:
   resources:
-    - {apiVersion: net.routerd.net/v1alpha1, kind: Interface, metadata: {name: wan}, spec: {ifname: ` + firstCard + `, adminUp: true, managed: true}}
+    - {apiVersion: net.routerd.net/v1alpha1, kind: Interface, metadata: {name: wan}, spec: {ifname: "e*", adminUp: true, managed: true}}
     - {apiVersion: net.routerd.net/v1alpha1, kind: DHCPv4Client, metadata: {name: wan-dhcpv4}, spec: {interface: wan}}
 `
 }
-
-const firstCard = "enp0s2"
 
 // site is a config server with good and bad bundles, and a state disk that the
 // node st01 has booted with once.
