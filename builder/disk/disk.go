@@ -9,7 +9,6 @@ package disk
 import (
 	"encoding/binary"
 	"fmt"
-	"io"
 	"io/fs"
 	"maps"
 	"slices"
@@ -35,42 +34,6 @@ var le, be = binary.LittleEndian, binary.BigEndian
 
 // Files maps slash-separated paths to their content.
 type Files map[string][]byte
-
-// ReadFiles reads every file of fsys into memory. It refuses links and devices.
-func ReadFiles(fsys fs.FS) (Files, error) {
-	files, room := Files{}, int64(maxSize)
-	err := fs.WalkDir(fsys, ".", func(name string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil || entry.IsDir():
-			return err
-		case !entry.Type().IsRegular():
-			return fmt.Errorf("%q is a link or device; replace it with a copy of the file", name)
-		case len(files) == maxFiles:
-			return fmt.Errorf("it has more than %d files", maxFiles)
-		}
-		files[name], err = ReadFile(fsys, name, room)
-		room -= int64(len(files[name]))
-		return err
-	})
-	return files, err
-}
-
-// ReadFile reads a file of at most limit bytes.
-func ReadFile(fsys fs.FS, name string, limit int64) ([]byte, error) {
-	file, err := fsys.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, limit+1))
-	switch {
-	case err != nil:
-		return nil, fmt.Errorf("%s: %w", name, err)
-	case int64(len(data)) > limit:
-		return nil, fmt.Errorf("%s is larger than the %d bytes that there is room for", name, limit)
-	}
-	return data, nil
-}
 
 // node is a file or folder of the tree that a writer lays out.
 type node struct {

@@ -6,8 +6,12 @@ import "github.com/urfave/cli/v2"
 func commands() []*cli.Command {
 	return []*cli.Command{
 		// Each command lives in the file of its name.
+		seedCommand(),
 		bundleCommand(),
 		keygenCommand(),
+		fleetCommand(),
+		customizeCommand(),
+		inspectCommand(),
 		runCommand(),
 	}
 }

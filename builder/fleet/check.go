@@ -1,0 +1,171 @@
+package fleet
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/builder/seed"
+)
+
+// The range of Proxmox's VM ids.
+const minVMID, maxVMID = 100, 999_999_999
+
+var (
+	storageName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[A-Za-z][A-Za-z0-9._-]*$`) })
+	slotName    = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(ide[0-3]|sata[0-5]|scsi([12]?[0-9]|30))$`) })
+)
+
+// checker prepares one node, and gathers what is wrong with it. Its Node is a
+// copy, which it puts into normal form.
+type checker struct {
+	member
+	run      *run
+	problems diag.List
+	claims   []claim
+}
+
+// claim is a value that no other node may have, and the key that gave it.
+type claim struct{ key, what string }
+
+func (r *run) checker(m *member) *checker { return &checker{member: *m, run: r} }
+
+func (c *checker) report(key string, p diag.Problem) { c.problems = append(c.problems, c.at(key, p)) }
+
+func (c *checker) fail(key, message, hint string) {
+	c.report(key, diag.Errorf(codeInvalid, "%s", message).WithHint("%s", hint))
+}
+
+// own reports whether the node itself gives the key a value.
+func (c *checker) own(key string) bool {
+	value := yamldoc.Get(c.source, key)
+	return yamldoc.Scalar(value) != "" || value != nil && len(value.Content) > 0
+}
+
+func (c *checker) choose(key string, value *string, choices ...string) {
+	if *value = strings.ToLower(strings.TrimSpace(*value)); !slices.Contains(choices, *value) {
+		c.fail(key, key+" must be one of "+strings.Join(choices, ", "), yamldoc.SuggestHint(*value, choices))
+		c.misread = true
+	}
+}
+
+func (c *checker) checkHostname() {
+	c.Hostname = strings.TrimSuffix(strings.TrimSpace(c.Hostname), ".")
+	switch name := strings.ToLower(c.Hostname); {
+	case name == "" && !c.misread:
+		c.fail("hostname", "the node has no hostname", "add one")
+	case name == wwwDir || name == manifestFile:
+		c.fail("hostname", "a node cannot be called "+name+", which the output folder has already", "rename it")
+	case name != "":
+		c.claims = append(c.claims, claim{"hostname", "hostname " + name})
+	}
+}
+
+func (c *checker) checkDelivery() {
+	if strings.EqualFold(c.Provider, "proxmox") {
+		c.Provider = providerPVE
+	}
+	c.choose("provider", &c.Provider, providerPVE, "aws", "azure", "oci", providerMetal)
+	c.choose("format", &c.Format, string(seed.ISO), string(seed.FAT), string(seed.Snippet))
+	_, inCloud := clouds[c.Provider]
+	if c.Delivery == "" {
+		if c.Delivery = byDisk; inCloud || c.run.baseURL != "" {
+			c.Delivery = byURL
+		}
+	}
+	if c.choose("delivery", &c.Delivery, byURL, byDisk, byCustomize); c.misread {
+		return
+	}
+	switch {
+	case c.Config != "" && c.ConfigURL+c.ConfigSHA256+c.ConfigSignatureURL != "":
+		c.fail("config", "config cannot be set with config_url, config_sha256 or config_signature_url", "keep config to have it bundled here, or the others to point at your own")
+	case c.Config != "" && c.Delivery == byURL && c.run.baseURL == "":
+		c.fail("config", "delivery by URL needs base_url", "set base_url or pass --base-url, or use delivery: disk")
+	case inCloud && c.Delivery != byURL && (c.Config != "" || c.Delivery == byCustomize):
+		c.fail("delivery", "a node on "+c.Provider+" gets nothing but user-data", "use delivery: url")
+	case c.Delivery == byCustomize && c.Format != string(seed.ISO):
+		c.fail("format", "delivery: customize needs format: iso", "remove format")
+	}
+}
+
+// checkProxmox leaves only plain words in the values that the attach commands use.
+func (c *checker) checkProxmox() (stateBytes int64) {
+	switch {
+	case c.VMID >= minVMID && c.VMID <= maxVMID:
+		c.claims = append(c.claims, claim{"vmid", "vmid " + strconv.Itoa(c.VMID)})
+	case c.VMID != 0 || c.own("vmid") && !c.misread:
+		c.fail("vmid", fmt.Sprintf("vmid must be from %d to %d", minVMID, maxVMID), "copy it from 'qm list'")
+	}
+	for key, storage := range map[string]string{"iso_storage": c.ISOStorage, "snippet_storage": c.SnippetStorage, "disk_storage": c.DiskStorage} {
+		if !storageName().MatchString(storage) {
+			c.fail(key, key+" is not the name of a Proxmox storage", "copy it from 'pvesm status'")
+		}
+	}
+	keys, slots := []string{"seed_slot", "config_slot", "state_slot"}, []string{c.SeedSlot, c.ConfigSlot, c.StateSlot}
+	for i, slot := range slots {
+		if !slotName().MatchString(slot) {
+			c.fail(keys[i], keys[i]+" is not a SCSI, SATA or IDE slot", "write it like scsi4")
+		} else if first := slices.Index(slots, slot); first < i {
+			c.fail(keys[first], keys[first]+" and "+keys[i]+" are both "+slot, "give each its own slot")
+		}
+	}
+	stateBytes, err := seed.ParseSize(c.StateSize)
+	if err != nil {
+		c.fail("state_size", "state_size: "+err.Error(), "")
+	}
+	return stateBytes
+}
+
+func (r *run) checkBaseURL() diag.List {
+	r.baseURL = strings.TrimSpace(r.baseURL)
+	u, err := url.Parse(r.baseURL)
+	if r.baseURL == "" || err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "" && u.User == nil && !strings.ContainsAny(r.baseURL, "?#") {
+		if r.baseURL != "" {
+			r.baseURL = strings.TrimRight(u.String(), "/")
+		}
+		return nil
+	}
+	// The nodes are still checked, as if it were good.
+	r.baseURL = "https://invalid.example"
+	problem := diag.Errorf(codeInvalid, "the base URL must be http or https, with no password, query or fragment").WithHint("write it like https://config.example.net/routerd")
+	if r.BaseURL != "" {
+		return diag.List{problem}
+	}
+	return diag.List{r.doc.At(problem, "base_url")}
+}
+
+func (r *run) duplicates(claims [][]claim) (problems diag.List) {
+	owners := map[string]*member{}
+	for i, m := range r.members {
+		for _, c := range claims[i] {
+			owner := owners[c.what]
+			if owner == nil {
+				owners[c.what] = m
+			} else if owner != m {
+				problems = append(problems, m.duplicate(c, owner.source))
+			}
+		}
+	}
+	return problems
+}
+
+// duplicate is placed in the node, even if the value is a default that both share.
+func (m *member) duplicate(c claim, first *yaml.Node) diag.Problem {
+	what := c.what
+	if _, value, _ := strings.Cut(what, " "); c.key == "hostname" && yamldoc.Name(value) != strconv.Quote(value) {
+		what = "this hostname"
+	}
+	at := yamldoc.Get(m.source, c.key)
+	if at == nil {
+		at = m.source
+	}
+	return m.doc.AtNode(diag.Errorf(codeDuplicate, "%s is also that of the node at line %d", what, first.Line).WithHint("give each node its own"), at)
+}

@@ -1,0 +1,115 @@
+// Package fleet turns a list of nodes into checked media and the commands that
+// attach them.
+//
+// Each node is prepared twice, once to check it and once to write it. So nothing
+// is written unless every node is valid, and memory holds only the nodes in hand.
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/builder/sign"
+)
+
+// The codes of this package's own problems.
+const (
+	codeInvalid   = "fleet_invalid"
+	codeCSV       = "csv_invalid"
+	codeDuplicate = "node_duplicate"
+)
+
+// Options controls Write.
+type Options struct {
+	// Output is the folder to write.
+	Output string
+	// BaseURL, if set, replaces the file's base_url.
+	BaseURL string
+	// Identities are the paths of keys that open age-encrypted inputs.
+	Identities []string
+	// Key, if set, signs the bundles.
+	Key          *sign.Key
+	AllowSecrets bool
+	// DryRun reports the changes without making them.
+	DryRun bool
+}
+
+// Result says what a run did. If Problems has an error, it did nothing.
+type Result struct {
+	DryRun   bool      `json:"dry_run"`
+	Nodes    []Change  `json:"nodes"`
+	Problems diag.List `json:"problems"`
+}
+
+// Check reports every problem of a fleet.yaml or CSV file and of the files that it
+// names. It passes over those that are encrypted.
+func Check(name string, data []byte, allowSecrets bool) diag.List {
+	r := &run{Options: Options{AllowSecrets: allowSecrets}, checkOnly: true}
+	problems, err := r.check(context.Background(), name, data)
+	if err != nil {
+		return diag.List{diag.Errorf(codeInvalid, "%v", err)}
+	}
+	return problems
+}
+
+// Write checks the fleet file whose content is data, then brings the output
+// folder up to date with it.
+func Write(ctx context.Context, name string, data []byte, opts Options) (*Result, error) {
+	r := &run{Options: opts}
+	problems, err := r.check(ctx, name, data)
+	result := &Result{DryRun: opts.DryRun, Nodes: []Change{}, Problems: append(diag.List{}, problems...)}
+	if err != nil || problems.HasErrors() {
+		return result, err
+	}
+	result.Nodes, err = r.write(ctx)
+	return result, err
+}
+
+// run is the state of one Check or Write.
+type run struct {
+	Options
+	inputs
+	*inventory
+	checkOnly bool
+}
+
+func (r *run) check(ctx context.Context, name string, data []byte) (problems diag.List, err error) {
+	if err := r.inputs.init(r.Options); err != nil {
+		return nil, err
+	}
+	if r.inventory, problems = load(name, data); r.inventory == nil {
+		return problems, nil
+	}
+	r.baseURL = cmp.Or(r.BaseURL, r.baseURL)
+	problems = append(problems, r.checkBaseURL()...)
+	found, claims := make([]diag.List, len(r.members)), make([][]claim, len(r.members))
+	err = r.each(ctx, func(i int, m *member) error {
+		c := r.checker(m)
+		c.prepare()
+		found[i], claims[i] = c.problems, c.claims
+		return nil
+	})
+	return distinct(slices.Concat(problems, slices.Concat(found...), r.duplicates(claims))), err
+}
+
+// each visits the nodes on every core, until the first error.
+func (r *run) each(ctx context.Context, visit func(int, *member) error) error {
+	group, failed := errgroup.WithContext(ctx)
+	workers := runtime.GOMAXPROCS(0)
+	for first := range workers {
+		group.Go(func() error {
+			for i := first; i < len(r.members) && failed.Err() == nil; i += workers {
+				if err := visit(i, r.members[i]); err != nil {
+					return err
+				}
+			}
+			return ctx.Err()
+		})
+	}
+	return group.Wait()
+}

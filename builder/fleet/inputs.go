@@ -1,0 +1,155 @@
+package fleet
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"filippo.io/age"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
+	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/bootstrap/routerconfig"
+	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/builder/pack"
+	"github.com/routerd-iso/routerd-iso/builder/seed"
+)
+
+// maxShared bounds the parsed files of one kind that are kept for other nodes.
+const maxShared = 32
+
+// inputs reads the files that nodes name.
+type inputs struct {
+	identities []age.Identity
+	created    time.Time
+
+	keys      shared[[]string]
+	networks  shared[[]byte]
+	documents shared[*userdata.Document]
+	configs   shared[*bundle.Bundle]
+}
+
+func (in *inputs) init(opts Options) (err error) {
+	if in.created, err = pack.Created(); err != nil {
+		return err
+	}
+	in.identities, err = loadIdentities(opts.Identities)
+	return err
+}
+
+// parsed is a file's value and problems, or the reason that it could not be read.
+type parsed[T any] struct {
+	value    T
+	problems diag.List
+	err      error
+}
+
+// shared remembers the first files that it is asked for: one that many nodes
+// name is among them, and one for each node would fill memory.
+type shared[T any] struct {
+	mu    sync.Mutex
+	files map[string]func() parsed[T]
+}
+
+func (s *shared[T]) get(path string, read func(string) parsed[T]) parsed[T] {
+	s.mu.Lock()
+	get := s.files[path]
+	if get == nil {
+		get = sync.OnceValue(func() parsed[T] { return read(path) })
+		if s.files == nil {
+			s.files = map[string]func() parsed[T]{}
+		}
+		if len(s.files) < maxShared {
+			s.files[path] = get
+		}
+	}
+	s.mu.Unlock()
+	return get()
+}
+
+// use returns the value of the file that a key names, or the zero value if there
+// is an error, which it reports.
+func use[T any](c *checker, key, name string, from *shared[T], read func(string) parsed[T]) (value T) {
+	if name == "" {
+		return value
+	}
+	path := c.path(key, name)
+	if c.run.isOutput(path) {
+		c.fail(key, key+" names a file that this run would overwrite", "move it, or write to another folder")
+		return value
+	}
+	file := from.get(path, read)
+	switch {
+	case errors.Is(file.err, errNoIdentity) && c.run.checkOnly:
+		c.report(key, diag.Problem{Code: "encrypted_input", Severity: diag.Info, Message: key + " is encrypted, and was not checked", Hint: "run 'routerd-iso fleet --dry-run --identity KEY'"})
+	case errors.Is(file.err, errNoIdentity):
+		c.report(key, diag.Errorf("encrypted_input", "cannot read %s: %v", key, file.err).WithHint("pass --identity"))
+	case file.err != nil:
+		c.report(key, seed.Unreadable(key, path, file.err))
+	}
+	if c.problems = append(c.problems, file.problems...); file.err != nil || file.problems.HasErrors() {
+		return value
+	}
+	return file.value
+}
+
+// parseFile reads a text file of any kind, decrypting it if need be.
+func parseFile[T any](r *run, parse func(string, []byte) (T, diag.List)) func(string) parsed[T] {
+	return func(path string) (file parsed[T]) {
+		data, err := yamldoc.ReadFile(path, yamldoc.Options{MaxSize: userdata.MaxEncodedSize})
+		if err == nil {
+			data, _, err = decrypt(data, r.identities)
+		}
+		if file.err = err; err == nil {
+			file.value, file.problems = parse(path, data)
+		}
+		return file
+	}
+}
+
+func (r *run) parseUserData(path string, data []byte) (*userdata.Document, diag.List) {
+	return userdata.Parse(path, data, userdata.Options{AllowSecrets: r.AllowSecrets})
+}
+
+func (r *run) readConfig(path string) (file parsed[*bundle.Bundle]) {
+	info, err := os.Stat(path)
+	if err != nil {
+		return parsed[*bundle.Bundle]{err: err}
+	}
+	if file.value, file.err = bundle.Load(path); file.err == nil {
+		file.err = r.decryptBundle(file.value)
+	}
+	if problem, ok := errors.AsType[diag.Problem](file.err); ok {
+		problem.File = path
+		return parsed[*bundle.Bundle]{problems: diag.List{problem}}
+	}
+	if info.IsDir() {
+		path = filepath.Join(path, bundle.ConfigName)
+	}
+	if file.err == nil {
+		file.problems = routerconfig.Check(path, file.value.Config)
+	}
+	return file
+}
+
+// decryptBundle also drops ".age" from the names of the secrets that it decrypts.
+func (r *run) decryptBundle(b *bundle.Bundle) (err error) {
+	if b.Config, _, err = decrypt(b.Config, r.identities); err != nil {
+		return err
+	}
+	for i, secret := range b.Secrets {
+		plain, encrypted, err := decrypt(secret.Data, r.identities)
+		if err != nil {
+			return fmt.Errorf("%s/%s: %w", bundle.SecretsDir, secret.Name, err)
+		}
+		if encrypted {
+			b.Secrets[i] = bundle.Secret{Name: strings.TrimSuffix(secret.Name, ".age"), Data: plain}
+		}
+	}
+	return b.Check()
+}

@@ -1,0 +1,185 @@
+package fleet
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/builder/seed"
+)
+
+// MaxSize is the largest fleet.yaml or CSV file.
+const MaxSize = 16 << 20
+
+const maxNodes = 20_000
+
+var fileLimits = yamldoc.Options{MaxSize: MaxSize, MaxNodes: 1_000_000}
+
+// inventory is a fleet file with its defaults applied.
+type inventory struct {
+	doc      *yamldoc.Document
+	defaults *yaml.Node
+	baseURL  string
+	members  []*member
+}
+
+// member is a node and the place where it was written.
+type member struct {
+	Node
+	inventory *inventory
+	doc       *yamldoc.Document // the fleet file, or the CSV file that it names
+	source    *yaml.Node
+	// misread is set if a value could not be decoded, so that rules which
+	// involve several keys would report what is not wrong.
+	misread bool
+}
+
+// IsCSV reports whether a file is a table of nodes.
+func IsCSV(name string, data []byte) bool {
+	switch strings.ToLower(filepath.Ext(name)) {
+	case ".csv", ".tsv":
+		return true
+	case ".yaml", ".yml":
+		return false
+	}
+	text, _ := yamldoc.Text(name, data, fileLimits)
+	h, ok := findHeader(text)
+	// A YAML flow map, "{vmid: 1, hostname, ...", is no header.
+	line, _, _ := strings.Cut(string(text[h.offset:]), "\n")
+	return ok && !strings.Contains(line, ":")
+}
+
+func load(name string, data []byte) (*inventory, diag.List) {
+	inv := &inventory{}
+	if IsCSV(name, data) {
+		table, problems := loadCSV(name, data)
+		if table == nil {
+			return nil, problems
+		}
+		return inv, append(problems, inv.addNodes(table, table.Root, builtInDefaults())...)
+	}
+	var problems diag.List
+	if inv.doc, problems = yamldoc.Parse(name, data, fileLimits); inv.doc == nil {
+		return nil, problems
+	}
+	// This is Spec with the nodes left undecoded, as each starts from the defaults.
+	spec := struct {
+		Version  int       `yaml:"version"`
+		BaseURL  string    `yaml:"base_url"`
+		Defaults Node      `yaml:"defaults"`
+		Nodes    yaml.Node `yaml:"nodes"`
+	}{Version: Format, Defaults: builtInDefaults()}
+	decodeProblems := inv.doc.Decode(&spec)
+	if spec.Version != Format {
+		problem := diag.Errorf("unsupported_version", "this file has version %d, and this release reads %d", spec.Version, Format)
+		return nil, diag.List{inv.doc.At(problem.WithHint("use a newer routerd-iso"), "version")}
+	}
+	problems = append(problems, decodeProblems...)
+	inv.baseURL, inv.defaults = spec.BaseURL, yamldoc.Get(inv.doc.Root, "defaults")
+	return inv, append(problems, inv.loadNodes(spec.Defaults)...)
+}
+
+func loadCSV(name string, data []byte) (*yamldoc.Document, diag.List) {
+	if strings.HasPrefix(string(data[:min(len(data), 4)]), "PK\x03\x04") {
+		return nil, diag.List{{Code: codeCSV, Severity: diag.Error, File: name, Message: "this is a spreadsheet, not text", Hint: `save it as "CSV UTF-8"`}}
+	}
+	text, problems := yamldoc.Text(name, data, fileLimits)
+	if problems.HasErrors() {
+		return nil, problems
+	}
+	return parseCSV(name, text)
+}
+
+func (inv *inventory) loadNodes(defaults Node) diag.List {
+	list := yamldoc.Get(inv.doc.Root, "nodes")
+	switch {
+	case yamldoc.IsNull(list) || list.Kind == yaml.SequenceNode:
+		return inv.addNodes(inv.doc, list, defaults)
+	case list.Kind != yaml.ScalarNode:
+		return diag.List{inv.doc.AtNode(yamldoc.WrongType(list, "nodes", "a list, or the path of a CSV file"), list)}
+	}
+	path := resolve(inv.doc, list.Value)
+	data, err := yamldoc.ReadFile(path, fileLimits)
+	if err != nil {
+		return diag.List{inv.doc.AtNode(seed.Unreadable("nodes", path, err), list)}
+	}
+	table, problems := loadCSV(path, data)
+	if table == nil {
+		return problems
+	}
+	return append(problems, inv.addNodes(table, table.Root, defaults)...)
+}
+
+func (inv *inventory) addNodes(doc *yamldoc.Document, list *yaml.Node, defaults Node) (problems diag.List) {
+	items := yamldoc.Items(list)
+	if len(items) == 0 || len(items) > maxNodes {
+		problem := diag.Errorf(codeInvalid, "a fleet needs from 1 to %d nodes", maxNodes).WithHint("list the nodes, or split them over several files")
+		return diag.List{doc.At(problem, "nodes")}
+	}
+	for _, item := range items {
+		m := &member{Node: defaults.clone(), inventory: inv, doc: doc, source: item}
+		found := doc.DecodeNode(item, "node", &m.Node)
+		m.misread, problems = found.HasErrors(), append(problems, found...)
+		if item.Kind == yaml.MappingNode || !m.misread {
+			inv.members = append(inv.members, m)
+		}
+	}
+	return problems
+}
+
+// origin returns where a key's value was written: in the node, else under
+// defaults. For a key that is in neither it returns the node itself.
+func (m *member) origin(key string) (*yamldoc.Document, *yaml.Node) {
+	if value := yamldoc.Get(m.source, key); !yamldoc.IsNull(value) {
+		return m.doc, value
+	}
+	if value := yamldoc.Get(m.inventory.defaults, key); !yamldoc.IsNull(value) {
+		return m.inventory.doc, value
+	}
+	return m.doc, m.source
+}
+
+// at places a problem at a key's value.
+func (m *member) at(key string, p diag.Problem) diag.Problem {
+	doc, value := m.origin(key)
+	return doc.AtNode(p, value)
+}
+
+// path resolves a path that is a key's value.
+func (m *member) path(key, value string) string {
+	doc, _ := m.origin(key)
+	return resolve(doc, value)
+}
+
+// resolve also takes "~/" and, if no file is really called so, a path as Windows writes it.
+func resolve(doc *yamldoc.Document, path string) string {
+	dir := filepath.Dir(doc.Name)
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
+		dir, path = home, path[2:]
+	} else if filepath.IsAbs(path) {
+		dir = "/"
+	}
+	if strings.Contains(path, `\`) {
+		if _, err := os.Lstat(filepath.Join(dir, path)); err != nil {
+			path = strings.ReplaceAll(path, `\`, "/")
+		}
+	}
+	return filepath.Join(dir, path)
+}
+
+// distinct drops repeats: a mistake under defaults is found once for every node.
+func distinct(problems diag.List) diag.List {
+	seen := map[diag.Problem]bool{}
+	problems = slices.DeleteFunc(problems, func(p diag.Problem) bool {
+		repeat := seen[p]
+		seen[p] = true
+		return repeat
+	})
+	problems.Sort()
+	return problems
+}

@@ -1,0 +1,91 @@
+package seed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
+	"github.com/routerd-iso/routerd-iso/bootstrap/media"
+	"github.com/routerd-iso/routerd-iso/bootstrap/slot"
+	"github.com/routerd-iso/routerd-iso/builder/disk"
+)
+
+// Customize copies the image at path to w, with a seed and the files of a config
+// disk, if any, in place of whatever the image's slot held.
+func Customize(ctx context.Context, w io.Writer, path string, seed, config disk.Files) error {
+	image, err := os.Open(path)
+	if err != nil {
+		return cannotRead(path, err)
+	}
+	defer image.Close()
+	offset, err := findSlot(image)
+	if err != nil {
+		return err
+	}
+	content, err := slot.Encode(seed, config)
+	if err != nil {
+		return err
+	}
+	if err := splice(ctx, w, image, offset, content); err != nil {
+		return fmt.Errorf("cannot copy %s: %w", path, err)
+	}
+	return nil
+}
+
+func findSlot(image *os.File) (offset int64, err error) {
+	var size int64
+	fsys, err := media.Open(image)
+	if err == nil {
+		offset, size, err = fsys.Extent(imageinfo.MediumSlot)
+	}
+	switch {
+	case errors.Is(err, media.ErrUnknown) || errors.Is(err, fs.ErrNotExist):
+		problem := diag.Errorf("user_data_unsupported", "cannot customize this image: it has no room for a seed, and would not run one")
+		problem.File = image.Name()
+		return 0, problem.WithHint("use an ISO or raw disk from 'routerd-iso build'")
+	case err != nil:
+		return 0, cannotRead(image.Name(), err)
+	case size != imageinfo.SlotSize:
+		return 0, fmt.Errorf("cannot customize %s: its slot has %d bytes, and this release fills %d; use the release that built it", image.Name(), size, imageinfo.SlotSize)
+	}
+	return offset, nil
+}
+
+func splice(ctx context.Context, w io.Writer, image *os.File, offset int64, content []byte) error {
+	size, err := image.Seek(0, io.SeekEnd)
+	if err != nil {
+		return err
+	}
+	if err := copyRange(ctx, w, image, 0, offset); err != nil {
+		return err
+	}
+	if _, err := w.Write(content); err != nil {
+		return err
+	}
+	return copyRange(ctx, w, image, offset+int64(len(content)), size)
+}
+
+// copyRange leaves the copying to the kernel, which io.CopyN does between files,
+// in steps that let Ctrl-C through.
+func copyRange(ctx context.Context, w io.Writer, image *os.File, start, end int64) error {
+	const step = 64 << 20
+	_, err := image.Seek(start, io.SeekStart)
+	for ; err == nil && start < end; start += step {
+		if _, err = io.CopyN(w, image, min(step, end-start)); err == nil {
+			err = ctx.Err()
+		}
+	}
+	return err
+}
+
+func cannotRead(path string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok && pathErr.Path == path {
+		err = pathErr.Err
+	}
+	return fmt.Errorf("cannot read %s: %w", path, err)
+}

@@ -1,0 +1,111 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/builder/fleet"
+	"github.com/routerd-iso/routerd-iso/builder/seed"
+	"github.com/routerd-iso/routerd-iso/builder/sign"
+)
+
+func fleetCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "fleet",
+		Usage:     "write every node's seed, config and attach commands from one list",
+		ArgsUsage: "FLEET.yaml|NODES.csv",
+		Description: `Writes a folder for each node, www/ to upload to the base URL, and manifest.json.
+Nothing is written unless every node is valid, and a rerun rewrites only what changed.
+
+   routerd-iso fleet fleet.yaml --sign-key release.key -o out/fleet
+   routerd-iso fleet nodes.csv --base-url https://config.example.net/routerd --dry-run -o out/fleet`,
+		Flags: []cli.Flag{
+			outputFlag("write to the folder `DIR`"),
+			&cli.StringFlag{Name: "base-url", Usage: "say that www/ is served at `URL`, whatever the file says"},
+			&cli.StringFlag{Name: "sign-key", Usage: "sign the bundles with the minisign key in `FILE`", TakesFile: true},
+			&cli.StringSliceFlag{Name: "identity", Aliases: []string{"i"}, Usage: "open age-encrypted inputs with the key in `FILE`; may be repeated", TakesFile: true},
+			&cli.BoolFlag{Name: "allow-secrets", Usage: "let secrets into user-data, and secrets/ into www/"},
+			&cli.BoolFlag{Name: "dry-run", Usage: "say what would change, and write nothing"},
+			jsonFlag(),
+		},
+		Action: runFleet,
+	}
+}
+
+func runFleet(c *cli.Context) error {
+	opts, err := fleetOptions(c)
+	if err != nil {
+		return err
+	}
+	name := c.Args().First()
+	var data []byte
+	if name == "-" {
+		data, err = io.ReadAll(io.LimitReader(c.App.Reader, fleet.MaxSize+1))
+	} else {
+		data, err = yamldoc.ReadFile(name, yamldoc.Options{MaxSize: fleet.MaxSize})
+	}
+	if err != nil {
+		return seed.Unreadable("the fleet file", name, err)
+	}
+	result, err := fleet.Write(c.Context, name, data, opts)
+	if err != nil {
+		return err
+	}
+	invalid := showProblems(c, result.Problems)
+	if c.Bool("json") {
+		err = printJSON(c, result)
+	} else if invalid == nil {
+		err = printChanges(c.App.Writer, result)
+	}
+	if invalid != nil {
+		fmt.Fprintln(c.App.ErrWriter, "routerd-iso: nothing was written")
+		return invalid
+	}
+	return err
+}
+
+func fleetOptions(c *cli.Context) (opts fleet.Options, err error) {
+	opts = fleet.Options{
+		Output: c.String("output"), BaseURL: c.String("base-url"), Identities: c.StringSlice("identity"),
+		AllowSecrets: c.Bool("allow-secrets"), DryRun: c.Bool("dry-run"),
+	}
+	if err := wantOutputAndArgs(c, 1); err != nil {
+		return opts, err
+	}
+	if opts.Output == "-" {
+		return opts, usagef(c, "-o must name a folder")
+	}
+	// An unset shell variable must not turn signing off.
+	if c.IsSet("sign-key") {
+		if err = wantFlags(c, "sign-key"); err == nil {
+			opts.Key, err = sign.LoadKey(c.String("sign-key"), sign.Prompt)
+		}
+	}
+	return opts, err
+}
+
+func printChanges(w io.Writer, result *fleet.Result) error {
+	out, counts := bufio.NewWriter(w), map[fleet.Status]int{}
+	for _, node := range result.Nodes {
+		switch counts[node.Status]++; node.Status {
+		case fleet.Created:
+			fmt.Fprintf(out, "created %s\n", node.Hostname)
+		case fleet.Changed:
+			fmt.Fprintf(out, "changed %s: %s\n", node.Hostname, strings.Join(node.Files, " "))
+		case fleet.Dropped:
+			fmt.Fprintf(out, "dropped %s: it is no longer in the fleet, and its files are left as they are\n", node.Hostname)
+		case fleet.Unchanged:
+		}
+	}
+	fmt.Fprintf(out, "%d created, %d changed, %d unchanged", counts[fleet.Created], counts[fleet.Changed], counts[fleet.Unchanged])
+	if result.DryRun {
+		fmt.Fprint(out, " (dry run: nothing was written)")
+	}
+	fmt.Fprintln(out)
+	return out.Flush()
+}

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"github.com/urfave/cli/v2"
+
+	"github.com/routerd-iso/routerd-iso/builder/seed"
+)
+
+func inspectCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "inspect",
+		Usage:     "describe a seed, config disk or image, without showing any document in it",
+		ArgsUsage: "FILE",
+		Description: `A seed may come from any tool, and be a disk, a folder or a bare user-data file.
+
+   routerd-iso inspect rt07.iso --json | jq -r .user_data.sha256`,
+		Flags:  []cli.Flag{jsonFlag()},
+		Action: runInspect,
+	}
+}
+
+func runInspect(c *cli.Context) error {
+	if err := wantArgs(c, 1, 1); err != nil {
+		return err
+	}
+	report, err := seed.Inspect(c.Args().First())
+	if err != nil {
+		return err
+	}
+	if c.Bool("json") {
+		return printJSON(c, report)
+	}
+	return report.Print(c.App.Writer)
+}
