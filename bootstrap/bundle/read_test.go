@@ -131,7 +131,7 @@ func TestACutArchiveNeverLosesASecretInSilence(t *testing.T) {
 	whole := tarOf(t, file("router.yaml"), file("secrets/a"), file("secrets/b"))
 	for _, format := range []Format{Tar, TarGzip, TarZstd} {
 		data := compressed(t, format, whole)
-		for size := range len(data) {
+		for size := range data {
 			if b, err := Read(data[:size]); err == nil && Sniff(data[:size]) != Plain && len(b.Secrets) != 2 {
 				t.Fatalf("%s cut at %d of %d bytes gives %d secrets", format, size, len(data), len(b.Secrets))
 			}
