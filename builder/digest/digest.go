@@ -56,3 +56,17 @@ func Parse(text string) (string, bool) {
 	raw, err := hex.DecodeString(text)
 	return text, err == nil && len(raw) == sha256.Size
 }
+
+// Tee sums what write writes on its way to w.
+func Tee(w io.Writer, write func(io.Writer) error) (Sum, error) {
+	h, size := sha256.New(), new(counter)
+	err := write(io.MultiWriter(w, h, size))
+	return Sum{SHA256: hex.EncodeToString(h.Sum(nil)), Size: int64(*size)}, err
+}
+
+type counter int64
+
+func (c *counter) Write(p []byte) (int, error) {
+	*c += counter(len(p))
+	return len(p), nil
+}

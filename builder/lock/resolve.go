@@ -185,3 +185,9 @@ func (l *Lock) KernelVersion() string {
 	}
 	return ""
 }
+
+// Fits reports whether the lock was made for this selection.
+func (l *Lock) Fits(s Selection) bool {
+	return l.SpecSHA256 == s.Sum() && l.Distro == s.Target.Distro && l.Suite == s.Target.Suite && l.Arch == s.Target.Arch.Name &&
+		(s.Kernel == KernelNone) == (l.KernelVersion() == "")
+}

@@ -7,6 +7,10 @@ func commands() []*cli.Command {
 	return []*cli.Command{
 		// Each command lives in the file of its name.
 		seedCommand(),
+		doctorCommand(),
+		lockCommand(),
+		buildCommand(),
+		cacheCommand(),
 		bundleCommand(),
 		keygenCommand(),
 		fleetCommand(),

@@ -1,0 +1,115 @@
+package builder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/routerd-iso/routerd-iso/builder/guest"
+	"github.com/routerd-iso/routerd-iso/builder/host"
+	"github.com/routerd-iso/routerd-iso/builder/image"
+	"github.com/routerd-iso/routerd-iso/builder/lock"
+	"github.com/routerd-iso/routerd-iso/builder/outfile"
+	"github.com/routerd-iso/routerd-iso/builder/rootfs"
+	"github.com/routerd-iso/routerd-iso/builder/sign"
+	"github.com/routerd-iso/routerd-iso/overlay"
+)
+
+// checkOptions finds the mistakes that would otherwise show only at the end.
+func (b *build) checkOptions(context.Context) (err error) {
+	if len(b.Formats) == 0 {
+		b.Formats = []image.Format{image.ISO}
+		if named, ok := formatOf(b.Output); ok {
+			b.Formats[0] = named
+		}
+	}
+	if b.Spec.Kernel == lock.KernelNone && b.boots() {
+		return errors.New("cannot make a bootable image with kernel: none; pass --format tar, or choose a kernel")
+	}
+	if err := b.checkOutput(); err != nil {
+		return err
+	}
+	for _, path := range b.Spec.TrustedKeys {
+		key, err := sign.LoadPublicKey(path)
+		if err != nil {
+			return err
+		}
+		b.trustedKeys = append(b.trustedKeys, key)
+	}
+	b.defaultConfig, err = b.Spec.ReadDefaultConfig()
+	return err
+}
+
+func formatOf(path string) (image.Format, bool) {
+	f := image.Format(strings.ToLower(strings.TrimPrefix(filepath.Ext(path), ".")))
+	return f, slices.Contains(image.Formats(), f)
+}
+
+// boots reports whether any of the formats is more than a root filesystem.
+func (b *build) boots() bool {
+	return slices.ContainsFunc(b.Formats, func(f image.Format) bool { return f != image.Tar })
+}
+
+func (b *build) checkOutput() error {
+	if b.Output == "-" {
+		if len(b.Formats) > 1 || b.SignKey != nil {
+			return errors.New("cannot write several formats, or a signature, to standard output")
+		}
+		return nil
+	}
+	dir := filepath.Dir(b.Output)
+	if b.Output != "" {
+		for _, format := range b.Formats {
+			if err := outfile.Check(b.outputPath(format)); err != nil {
+				return err
+			}
+		}
+	}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return fmt.Errorf("cannot write to the folder %s: %w", dir, errors.Unwrap(err))
+	}
+	if err := unix.Access(dir, unix.W_OK); err != nil {
+		return fmt.Errorf("cannot write to the folder %s: %w", dir, err)
+	}
+	return nil
+}
+
+// checkHost finds what this host lacks, before anything is downloaded.
+func (b *build) checkHost(ctx context.Context) error {
+	programs := []string{b.Spec.Engine, "dpkg-deb"}
+	if b.boots() {
+		programs = append(programs, "mksquashfs", "xorriso")
+	}
+	if slices.ContainsFunc(b.Formats, image.Format.IsDisk) {
+		programs = append(programs, "mke2fs")
+	}
+	if slices.ContainsFunc(b.Formats, image.Format.NeedsQEMU) {
+		programs = append(programs, "qemu-img")
+	}
+	if err := host.Require(programs...); err != nil {
+		return err
+	}
+	return sideBySide(
+		func(ctx context.Context) error { return rootfs.Check(ctx, rootfs.Engine(b.Spec.Engine)) },
+		func(ctx context.Context) (err error) {
+			b.tools, err = host.Versions(ctx, programs...)
+			return err
+		},
+		b.findPrograms,
+	)(ctx)
+}
+
+func (b *build) findPrograms(context.Context) (err error) {
+	arch := b.selection.Target.Arch
+	if b.bootstrap, err = guest.Find(b.ProgramDir, "routerd-bootstrap", overlay.BootstrapPath, arch); err != nil || !b.boots() {
+		return err
+	}
+	b.init, err = guest.Find(b.ProgramDir, "routerd-init", "/"+image.InitrdPath+"/routerd-init", arch)
+	return err
+}

@@ -1,0 +1,194 @@
+// Package image writes the bootable medium, as a hybrid ISO or a cloud's disk.
+package image
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
+	"github.com/routerd-iso/routerd-iso/builder/digest"
+	"github.com/routerd-iso/routerd-iso/builder/disk"
+	"github.com/routerd-iso/routerd-iso/builder/distro"
+	"github.com/routerd-iso/routerd-iso/builder/proc"
+)
+
+// Paths on the medium.
+const (
+	KernelPath     = "boot/vmlinuz"
+	InitrdPath     = "boot/initrd.img"
+	grubConfigPath = "boot/grub/grub.cfg"
+	biosPath       = "boot/grub/eltorito.img"
+)
+
+// MarkerPath returns the file by which GRUB finds one build's medium among others.
+// It holds the manifest's SHA-256.
+func MarkerPath(id string) string { return imageinfo.MediumDir + "/" + id + ".id" }
+
+// Source is a file on the host whose sum is known.
+type Source struct {
+	Path string
+	Sum  digest.Sum
+}
+
+// Options describes a medium.
+type Options struct {
+	// Title names it in the boot menu.
+	Title      string
+	KernelArgs []string
+	Arch       distro.Arch
+	Time       time.Time
+	// Files and Data are its content, by path on the medium.
+	Files map[string]Source
+	Data  map[string][]byte
+	// BootDir holds the boot loaders.
+	BootDir string
+	// StateSize, if not 0, adds a ROUTERD_STATE partition of that many bytes.
+	StateSize int64
+	WorkDir   string
+}
+
+// Medium is an image that is laid out, and waits only for its manifest.
+type Medium struct {
+	// ID names this build to GRUB and routerd-init.
+	ID string
+	// Sums covers the medium's files, but for the slot and the BIOS boot loader,
+	// which is told its own place as it is written.
+	Sums map[string]digest.Sum
+
+	o Options
+}
+
+// Stage lays the medium out in the work folder.
+func Stage(o Options) (*Medium, error) {
+	m := &Medium{o: o, Sums: map[string]digest.Sum{}}
+	if err := m.stage(); err != nil {
+		return nil, fmt.Errorf("cannot lay out the image: %w", err)
+	}
+	return m, nil
+}
+
+func (m *Medium) stage() error {
+	for name, source := range m.o.Files {
+		m.Sums[name] = source.Sum
+		if err := m.link(name, source.Path); err != nil {
+			return err
+		}
+	}
+	for name, data := range m.o.Data {
+		if err := m.add(name, data); err != nil {
+			return err
+		}
+	}
+	m.ID = digest.Key(m.Sums, m.o.Title, m.o.KernelArgs, m.o.StateSize)[:32]
+	config, err := grubConfig(m.o.Title, m.ID, m.o.KernelArgs)
+	if err != nil {
+		return err
+	}
+	if err := m.add(grubConfigPath, config); err != nil {
+		return err
+	}
+	if err := m.link(biosPath, filepath.Join(m.o.BootDir, "eltorito.img")); err != nil {
+		return err
+	}
+	if err := m.write(imageinfo.MediumSlot, make([]byte, imageinfo.SlotSize)); err != nil {
+		return err
+	}
+	efi, err := efiFiles(m.o.BootDir, m.o.Arch, config)
+	if err != nil {
+		return err
+	}
+	partition, err := disk.FAT("ESP", efi)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(m.o.WorkDir, "efi.img"), partition, 0o644)
+}
+
+func (m *Medium) place(name string) (string, error) {
+	path := filepath.Join(m.o.WorkDir, "tree", name)
+	return path, os.MkdirAll(filepath.Dir(path), 0o755)
+}
+
+func (m *Medium) link(name, source string) error {
+	path, err := m.place(name)
+	if err != nil {
+		return err
+	}
+	return os.Symlink(source, path)
+}
+
+func (m *Medium) write(name string, data []byte) error {
+	path, err := m.place(name)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(path, data, 0o644)
+}
+
+func (m *Medium) add(name string, data []byte) error {
+	m.Sums[name] = digest.Bytes(data)
+	return m.write(name, data)
+}
+
+// GPT partition types, in the byte order that xorriso takes.
+const (
+	typeEFI   = "28732ac11ff8d211ba4b00a0c93ec93b"
+	typeData  = "a2a0d0ebe5b9334487c068b6b72699c7"
+	typeLinux = "af3dc60f838472478e793d69d8477de4"
+)
+
+// Write writes the medium, with the given manifest, to w.
+func (m *Medium) Write(ctx context.Context, w io.Writer, manifest []byte) error {
+	if err := m.write(imageinfo.MediumManifest, manifest); err != nil {
+		return err
+	}
+	if err := m.write(MarkerPath(m.ID), []byte(digest.Bytes(manifest).SHA256+"\n")); err != nil {
+		return err
+	}
+	state, err := m.statePartition(ctx)
+	if err != nil {
+		return err
+	}
+	epoch := strconv.FormatInt(m.o.Time.Unix(), 10)
+	cmd := proc.Command(ctx, "xorriso", slices.Concat([]string{
+		"-as", "mkisofs", "-quiet", "-R", "-J", "-iso-level", "3", "-follow-links",
+		"-V", imageinfo.VolumeLabel, "-A", m.ID, "-p", "routerd-iso", "--set_all_file_dates", "@" + epoch,
+		// As a disk: GRUB's MBR, the filesystem again as partition 1, then the EFI partition.
+		"--grub2-mbr", filepath.Join(m.o.BootDir, "boot_hybrid.img"), "--mbr-force-bootable",
+		"-partition_offset", "16", "-iso_mbr_part_type", typeData, "-appended_part_as_gpt", "--gpt_disk_guid", m.ID,
+		"-append_partition", "2", typeEFI, "efi.img",
+	}, state, []string{
+		// As a CD: one El Torito entry for each firmware.
+		"-c", "boot/boot.catalog", "-b", biosPath, "-no-emul-boot", "-boot-load-size", "4", "-boot-info-table", "--grub2-boot-info",
+		"-eltorito-alt-boot", "-e", "--interval:appended_partition_2:all::", "-no-emul-boot",
+		"tree", "--",
+		"-chown_r", "0", "/", "--", "-chgrp_r", "0", "/", "--", "-chmod_r", "0444", "/", "--",
+		"-find", "/", "-type", "d", "-exec", "chmod", "0555", "--",
+		"-chmod", "0400", "/" + imageinfo.MediumSlot, "--",
+	})...)
+	cmd.Dir = m.o.WorkDir
+	cmd.Env = append(cmd.Env, "SOURCE_DATE_EPOCH="+epoch)
+	return proc.Read(cmd, func(r io.Reader) error {
+		_, err := io.CopyBuffer(w, r, make([]byte, 1<<20))
+		return err
+	})
+}
+
+// statePartition makes the state filesystem, and returns the arguments that append it.
+func (m *Medium) statePartition(ctx context.Context) ([]string, error) {
+	if m.o.StateSize == 0 {
+		return nil, nil
+	}
+	err := disk.WriteExt4(ctx, filepath.Join(m.o.WorkDir, "state.img"), disk.Ext4Options{Label: "ROUTERD_STATE", Size: m.o.StateSize, ID: m.ID})
+	return []string{
+		"-append_partition", "3", typeLinux, "state.img",
+		// Cylinders of 1 MiB align the partitions.
+		"-partition_hd_cyl", "64", "-partition_sec_hd", "32", "-partition_cyl_align", "all",
+	}, err
+}

@@ -1,0 +1,200 @@
+package builder
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
+	"github.com/routerd-iso/routerd-iso/builder/cache"
+	"github.com/routerd-iso/routerd-iso/builder/digest"
+	"github.com/routerd-iso/routerd-iso/builder/distro"
+	"github.com/routerd-iso/routerd-iso/builder/download"
+	"github.com/routerd-iso/routerd-iso/builder/image"
+	"github.com/routerd-iso/routerd-iso/builder/initramfs"
+	"github.com/routerd-iso/routerd-iso/builder/layer"
+	"github.com/routerd-iso/routerd-iso/builder/outfile"
+	"github.com/routerd-iso/routerd-iso/builder/progress"
+	"github.com/routerd-iso/routerd-iso/builder/rootfs"
+	"github.com/routerd-iso/routerd-iso/overlay"
+)
+
+// recipe is in every cache key. Raise it when a step would make something else
+// from the same inputs.
+const recipe = 1
+
+// zstd levels. The base is built seldom and is most of the image; the other two
+// are what an edit has to wait for.
+const (
+	baseLevel  = 9
+	upperLevel = 3
+)
+
+const (
+	payloadInfoFile = "payload.json"
+	initramfsFile   = "initrd.img"
+)
+
+// cached runs a step unless the cache has its output for these inputs.
+func (b *build) cached(ctx context.Context, name string, inputs []any, build func(dir, workDir string) error) (cache.Entry, error) {
+	step := b.Report.Start(name, 0)
+	defer step.End()
+	key := digest.Key(recipe, b.tools["mksquashfs"], inputs)
+	entry, err := b.cache.Entry(ctx, name, key, func(dir string) error {
+		workDir, err := b.cache.TempDir(name)
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(workDir)
+		return build(dir, workDir)
+	})
+	if err != nil {
+		return entry, err
+	}
+	how := "built"
+	if entry.Reused {
+		how = "reused from the cache"
+	}
+	step.Donef("%s, %s", progress.Bytes(content(entry).Size), how)
+	return entry, nil
+}
+
+// content returns the sum of an entry's main file.
+func content(e cache.Entry) digest.Sum {
+	return cmp.Or(e.Files[layer.SquashFile], e.Files[layer.TarFile], e.Files[initramfsFile])
+}
+
+func (b *build) layerOptions(level int) layer.Options {
+	return layer.Options{Squash: b.boots(), Tar: slices.Contains(b.Formats, image.Tar), Level: level, Time: b.Time}
+}
+
+func (b *build) buildBase(ctx context.Context) (err error) {
+	stored := b.layerOptions(baseLevel)
+	inputs := []any{stored, b.lock.Suite, b.lock.Kernel, b.lock.Packages, b.lock.BootPackages, b.Spec.Engine, b.tools[b.Spec.Engine], rootfs.Recipe(b.Spec.Keep)}
+	b.base, err = b.cached(ctx, "base", inputs, func(dir, workDir string) error {
+		d := newDownloads(b.lock.All())
+		o := rootfs.Options{
+			Target: b.selection.Target, Lock: b.lock, Engine: rootfs.Engine(b.Spec.Engine), Keep: b.Spec.Keep, Time: b.Time,
+			Fetch: d.wait, WorkDir: workDir, BootDir: dir, Log: b.Log,
+		}
+		return sideBySide(
+			func(ctx context.Context) error { return b.fetchPackages(ctx, d) },
+			func(ctx context.Context) error {
+				return layer.Write(ctx, dir, stored, func(add layer.AddFunc) error { return rootfs.Build(ctx, o, add) })
+			},
+		)(ctx)
+	})
+	return err
+}
+
+func (b *build) buildPayload(ctx context.Context) error {
+	if b.Spec.Payload == "" {
+		b.Report.Notef("no payload: the image will not have routerd; pass --payload to add it")
+		return nil
+	}
+	p, err := b.openPayload(ctx)
+	if err != nil {
+		return err
+	}
+	stored := b.layerOptions(upperLevel)
+	b.payload, err = b.cached(ctx, "payload", []any{stored, p.SHA256, b.lock.Arch}, func(dir, workDir string) error {
+		tree, info, err := p.Tree(ctx, b.selection.Target.Arch, workDir)
+		if err != nil {
+			return err
+		}
+		if err := cache.WriteJSON(dir, payloadInfoFile, info); err != nil {
+			return err
+		}
+		return layer.Write(ctx, dir, stored, tree.Fill)
+	})
+	if err != nil {
+		return err
+	}
+	return b.payload.ReadJSON(payloadInfoFile, &b.payloadInfo)
+}
+
+func (b *build) buildOverlay(ctx context.Context) error {
+	o, err := b.overlayOptions(ctx)
+	if err != nil {
+		return err
+	}
+	tree, err := overlay.Tree(o)
+	if err != nil {
+		return err
+	}
+	b.info, b.overlayFiles = o.Info, tree.Files()
+	stored := b.layerOptions(upperLevel)
+	b.overlay, err = b.cached(ctx, "overlay", []any{stored, b.overlayFiles}, func(dir, _ string) error {
+		return layer.Write(ctx, dir, stored, tree.Fill)
+	})
+	return err
+}
+
+func (b *build) overlayOptions(ctx context.Context) (overlay.Options, error) {
+	o := overlay.Options{
+		Bootstrap: b.bootstrap.Source, Release: b.release(), DefaultConfig: b.defaultConfig,
+		Target: b.selection.Target, Mirrors: b.nodeMirrors(ctx), Dirs: b.Spec.Overlay,
+	}
+	if err := b.base.ReadJSON(layer.IndexFile, &o.Base); err != nil {
+		return o, err
+	}
+	if b.payloadInfo != nil {
+		o.PayloadUnits = b.payloadInfo.Units
+		if err := b.payload.ReadJSON(layer.IndexFile, &o.Payload); err != nil {
+			return o, err
+		}
+	}
+	info, err := json.MarshalIndent(imageinfo.Info{
+		Format: imageinfo.Format, Name: b.Spec.Name, Release: b.release(), Built: b.Time, LoginUser: b.Spec.LoginUser,
+		TrustedKeys: b.trustedKeys, RequireSignature: b.Spec.RequireSignature, HasRouterd: b.payloadInfo != nil,
+	}, "", "  ")
+	o.Info = append(info, '\n')
+	return o, err
+}
+
+func (b *build) release() string { return cmp.Or(b.Spec.Release, b.Time.Format("v20060102")) }
+
+// nodeMirrors prefers the distribution's usual mirror to the one that this build
+// fetched from, so that any mirror gives the same image.
+func (b *build) nodeMirrors(ctx context.Context) distro.Mirrors {
+	m, err := b.selection.Target.Mirrors(ctx, distro.Mirrors{Main: b.Spec.NodeMirror})
+	if err != nil {
+		m, err = b.mirrors()
+	}
+	if err != nil || !strings.HasPrefix(m.Main, "http") {
+		b.Report.Warnf("apt on the node has no mirror; set node_mirror")
+		return distro.Mirrors{}
+	}
+	return distro.Mirrors{Main: download.Redact(m.Main), Security: download.Redact(m.Security)}
+}
+
+func (b *build) buildInitramfs(ctx context.Context) error {
+	if !b.boots() {
+		return nil
+	}
+	var index layer.Index
+	if err := b.base.ReadJSON(layer.IndexFile, &index); err != nil {
+		return err
+	}
+	modules, err := index.Resolve("lib/modules/" + b.lock.KernelVersion())
+	if err != nil {
+		return err
+	}
+	required, optional := initramfs.Drivers()
+	b.initramfs, err = b.cached(ctx, "initramfs", []any{content(b.base), b.init.SHA256, required, optional, b.Time}, func(dir, workDir string) error {
+		o := initramfs.Options{Base: b.base.Path(layer.SquashFile), ModuleDir: modules, Init: b.init.Source, Time: b.Time, WorkDir: workDir}
+		return outfile.Write(filepath.Join(dir, initramfsFile), 0o644, func(w io.Writer) error {
+			missing, err := initramfs.Write(ctx, w, o)
+			if len(missing) > 0 {
+				b.Report.Warnf("the kernel %s cannot boot from disks that need %s", b.lock.Kernel, strings.Join(missing, ", "))
+			}
+			return err
+		})
+	})
+	return err
+}

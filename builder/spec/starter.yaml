@@ -1,0 +1,29 @@
+# What goes into the image. Every key is optional, flags override it, and paths
+# are relative to this file. Build it with: routerd-iso build
+version: 1
+name: routerd-live
+# release: v1                # boot menu, file name and /etc/routerd-live-version
+
+distro: ubuntu               # or debian
+# suite: noble               # ubuntu: noble, jammy, resolute; debian: trixie, bookworm
+
+# routerd's release archive: a file, an unpacked folder, or a URL with its digest.
+# payload: routerd-linux-amd64.tar.gz
+# payload_sha256: ...
+
+packages:
+  add: []                    # such as mtr-tiny
+  remove: []                 # such as cron
+# keep: [docs]               # trimmed by default: docs, locales, hwdb, sound, graphics, media, sensors
+
+# overlay: [site-files/]     # folders laid over the root filesystem
+# default_config: router.yaml
+
+login_user: root             # another name is created, with sudo
+# console: locked            # the ISO's default, autologin, gives root to whoever has the console
+
+# Accept only configs that are signed with a key from `routerd-iso keygen`.
+# trusted_keys: [release.pub]
+# require_signature: true
+
+kernel_args: []

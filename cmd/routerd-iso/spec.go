@@ -1,0 +1,57 @@
+package main
+
+import (
+	"os"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/routerd-iso/routerd-iso/builder/spec"
+)
+
+// specFlags are those that lock and build share.
+func specFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "file", Aliases: []string{"f"}, Usage: "read the spec from `FILE`", DefaultText: spec.DefaultFile, TakesFile: true},
+		&cli.StringFlag{Name: "distro", Usage: "build `DISTRO`: ubuntu or debian", DefaultText: "ubuntu"},
+		&cli.StringFlag{Name: "suite", Usage: "build `SUITE`: noble, jammy, resolute, trixie or bookworm"},
+		&cli.StringFlag{Name: "mirror", Usage: "fetch packages from `URL`"},
+		&cli.StringFlag{Name: "security-mirror", Usage: "fetch security updates from `URL`"},
+		&cli.StringFlag{Name: "keyring", Usage: "trust the OpenPGP keys in `FILE` to sign the mirror", TakesFile: true},
+		cacheDirFlag(),
+	}
+}
+
+// loadSpec reads the spec, and lays the flags over it.
+func loadSpec(c *cli.Context) (*spec.Spec, error) {
+	path := c.String("file")
+	if _, err := os.Lstat(spec.DefaultFile); path == "" && err == nil {
+		path = spec.DefaultFile
+	}
+	if path == "-" {
+		path = spec.Stdin
+	}
+	return spec.Load(path, func(s *spec.Spec) {
+		// A flag also displaces the keys that only made sense with the old value.
+		if c.IsSet("distro") && c.String("distro") != s.Distro && s.Distro != "" {
+			s.Suite = ""
+		}
+		if c.IsSet("mirror") {
+			s.SecurityMirror = ""
+		}
+		if c.IsSet("payload") {
+			s.PayloadSHA256 = ""
+		}
+		for name, value := range map[string]*string{
+			"distro": &s.Distro, "suite": &s.Suite, "mirror": &s.Mirror, "security-mirror": &s.SecurityMirror, "keyring": &s.Keyring,
+			"engine": &s.Engine, "release": &s.Release, "payload": &s.Payload, "payload-sha256": &s.PayloadSHA256,
+		} {
+			if c.IsSet(name) {
+				*value = c.String(name)
+			}
+		}
+		s.Overlay = append(s.Overlay, c.StringSlice("overlay")...)
+		if c.IsSet("fallback-mirror") {
+			s.FallbackMirrors = c.StringSlice("fallback-mirror")
+		}
+	})
+}
