@@ -2,7 +2,6 @@ package userdata
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/base64"
 	"fmt"
 	"maps"
@@ -111,10 +110,9 @@ func (d *Document) marshal(parts []part) []byte {
 	if d.SHA256 != "" {
 		fmt.Fprintf(&out, "%s: %s\n%s: %d\n%s: %s\n", headerSHA256, d.SHA256, headerSize, d.Size, headerParts, partsDigest(parts[1:]))
 	}
-	for i, p := range parts {
+	for _, p := range parts {
 		fmt.Fprintf(&out, "\n--%s\nContent-Type: %s; charset=\"utf-8\"\n", boundary, p.mediaType)
-		// Scripts run in the order of their names, and a name by default is a place in the list.
-		fmt.Fprintf(&out, "Content-Disposition: attachment; filename=%q\n", cmp.Or(p.filename, fmt.Sprintf("part-%03d", i)))
+		fmt.Fprintf(&out, "Content-Disposition: attachment; filename=%q\n", p.filename)
 		if p.mergeType != "" {
 			fmt.Fprintf(&out, "Merge-Type: %s\n", p.mergeType)
 		}

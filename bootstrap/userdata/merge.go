@@ -18,19 +18,20 @@ func (r *reader) mergeParts(parts []part) *yaml.Node {
 		if p.root == nil {
 			continue
 		}
-		rules, root, err := rulesOf(p.root, p.mergeType)
+		declaration := mergeDeclaration(p.root)
+		rules, err := rulesOf(declaration, p.mergeType)
 		if _, ok := rules["dict"]; err != nil || !ok {
 			reason := "without a dict() rule the whole part is dropped"
 			if err != nil {
 				reason = err.Error()
 			}
 			r.droppedPart = true
-			r.report(cmp.Or(yamldoc.Get(p.root, "merge_how"), yamldoc.Get(p.root, "merge_type"), p.root),
+			r.report(cmp.Or(declaration, p.root),
 				diag.Errorf("invalid_merge_rule", "cannot use the merge rules: %s", reason).WithHint("write, for example, %s", seedMergeType))
 			continue
 		}
-		m := merger{reader: r, rules: rules, declared: p.mergeType != "" || len(root.Content) < len(p.root.Content)}
-		merged = m.merge(merged, root, "")
+		m := merger{reader: r, rules: rules, declared: p.mergeType != "" || declaration != nil}
+		merged = m.merge(merged, without(p.root, "merge_how", "merge_type"), "")
 	}
 	return merged
 }

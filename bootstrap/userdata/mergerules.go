@@ -84,24 +84,29 @@ func (m mergeRules) addNode(n *yaml.Node) error {
 	return nil
 }
 
-// rulesOf returns a part's rules, and its map without the key that gave them.
-// The body's rules beat the header's, which fill the gaps.
-func rulesOf(root *yaml.Node, header string) (mergeRules, *yaml.Node, error) {
-	rules := mergeRules{}
+// mergeDeclaration returns the rules that a part's body gives, if any.
+func mergeDeclaration(root *yaml.Node) *yaml.Node {
 	for _, key := range []string{"merge_how", "merge_type"} {
-		declared := yamldoc.Get(root, key)
-		if root = without(root, key); !yamldoc.IsNull(declared) {
-			if err := rules.addNode(declared); err != nil {
-				return nil, nil, err
-			}
-			break
+		if declaration := yamldoc.Get(root, key); !yamldoc.IsNull(declaration) {
+			return declaration
+		}
+	}
+	return nil
+}
+
+// rulesOf returns a part's rules. The body's beat the header's, which fill the gaps.
+func rulesOf(declaration *yaml.Node, header string) (mergeRules, error) {
+	rules := mergeRules{}
+	if declaration != nil {
+		if err := rules.addNode(declaration); err != nil {
+			return nil, err
 		}
 	}
 	err := rules.addText(header)
 	if err == nil && len(rules) == 0 {
 		err = rules.addText(defaultMergeType)
 	}
-	return rules, root, err
+	return rules, err
 }
 
 func emptyMap() *yaml.Node { return &yaml.Node{Kind: yaml.MappingNode, Tag: "!!map"} }

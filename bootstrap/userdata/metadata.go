@@ -44,9 +44,10 @@ func ParseMetaData(name string, data []byte) (MetaData, diag.List) {
 	return m, capped(problems)
 }
 
-// plainJSON rewrites JSON that has surrogate pairs, which YAML does not allow.
+// plainJSON rewrites JSON that has escapes, since yaml.v3 knows neither "\/" nor
+// surrogate pairs.
 func plainJSON(data []byte) []byte {
-	if len(data) > yamldoc.DefaultMaxSize || !bytes.Contains(data, []byte(`\ud`)) {
+	if len(data) > yamldoc.DefaultMaxSize || !bytes.Contains(data, []byte(`\`)) || !json.Valid(data) {
 		return data
 	}
 	var value any

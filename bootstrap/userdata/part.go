@@ -90,6 +90,7 @@ func (s *splitter) add(p part) {
 	at := place{p.file, p.linesBefore + countLines(p.body[:len(p.body)-len(start)])}
 	switch p.mediaType {
 	case typeCloudConfig, typeScript:
+		p.filename = cmp.Or(p.filename, fmt.Sprintf("part-%03d", len(s.parts)+1))
 		s.parts = append(s.parts, p)
 	case "":
 		s.report(at, missingHeader(start))
@@ -156,30 +157,29 @@ func (o origins) parse(parts []part) diag.List {
 		if p.mediaType != typeCloudConfig {
 			continue
 		}
-		opts := yamldoc.Options{MaxSize: max(len(p.body), MaxNodeSize/len(parts)), MaxNodes: maxValues / len(parts)}
+		opts := yamldoc.Options{MaxSize: max(len(p.body), MaxNodeSize/len(parts)), MaxNodes: maxValues / len(parts), LinesBefore: p.linesBefore}
 		doc, found := yamldoc.Parse(p.file, p.body, opts)
-		problems = append(problems, p.locateAll(found)...)
+		problems = append(problems, found...)
 		switch {
 		case doc == nil || yamldoc.IsNull(doc.Root):
 		case doc.Root.Kind != yaml.MappingNode:
 			problem := diag.Errorf("not_a_map", "cannot use #cloud-config whose top level is %s: it must be a map", yamldoc.Describe(doc.Root))
-			problems = append(problems, p.locate(doc.AtNode(problem.WithHint(`write "key: value" lines`), doc.Root)))
+			problems = append(problems, doc.AtNode(problem.WithHint(`write "key: value" lines`), doc.Root))
 		default:
 			p.root = doc.Root
-			o.record(p.root, p.place)
+			o.record(p.root, p.file)
 		}
 	}
 	return problems
 }
 
-func (o origins) record(n *yaml.Node, at place) {
+func (o origins) record(n *yaml.Node, file string) {
 	if _, seen := o[n]; seen {
 		return
 	}
-	o[n] = at.file
-	n.Line += at.linesBefore
+	o[n] = file
 	for _, child := range n.Content {
-		o.record(child, at)
+		o.record(child, file)
 	}
 }
 
@@ -191,7 +191,7 @@ func (o origins) locate(p diag.Problem, n *yaml.Node) diag.Problem {
 // scripts returns the script parts in cloud-init's order, which is by file name.
 func scripts(parts []part) []Script {
 	var list []Script
-	for i, p := range parts {
+	for _, p := range parts {
 		if p.mediaType != typeScript {
 			continue
 		}
@@ -199,7 +199,7 @@ func scripts(parts []part) []Script {
 		if first, _, _ := bytes.Cut(body, []byte("\n")); bytes.Contains(first, []byte("\r")) {
 			body, _ = checkText("", body)
 		}
-		list = append(list, Script{Name: cmp.Or(p.filename, fmt.Sprintf("part-%03d", i+1)), Body: body})
+		list = append(list, Script{Name: p.filename, Body: body})
 	}
 	slices.SortStableFunc(list, func(a, b Script) int { return cmp.Compare(a.Name, b.Name) })
 	return withUniqueNames(list)

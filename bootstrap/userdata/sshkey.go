@@ -39,12 +39,19 @@ func ParseKey(text string) (string, error) {
 // Fingerprint returns "SHA256:..." for an authorized_keys line, as ssh-keygen -l
 // does, and "" if the line is not a key.
 func Fingerprint(line string) string {
-	key, _, _, _, err := ssh.ParseAuthorizedKey([]byte(line))
-	// The library takes any word for the key's type, but sshd does not.
-	if err != nil || !slices.Contains(strings.Fields(line), key.Type()) {
+	key, _, options, _, err := ssh.ParseAuthorizedKey([]byte(line))
+	// The library takes any word for an option or the key's type, but sshd does not.
+	if err != nil || !slices.Contains(strings.Fields(line), key.Type()) || slices.ContainsFunc(options, isUnknownOption) {
 		return ""
 	}
 	return ssh.FingerprintSHA256(key)
+}
+
+func isUnknownOption(option string) bool {
+	const known = " agent-forwarding cert-authority command environment expiry-time from permitlisten permitopen port-forwarding" +
+		" principals pty restrict touch-required tunnel user-rc verify-required x11-forwarding "
+	name, _, _ := strings.Cut(strings.ToLower(option), "=")
+	return !strings.Contains(known, " "+strings.TrimPrefix(name, "no-")+" ")
 }
 
 // ParseAuthorizedKeys reads a .pub or authorized_keys file in any of the text
@@ -138,17 +145,22 @@ func (r *reader) keysIn(f field) (keys []string) {
 	case yaml.MappingNode:
 		for name, value := range yamldoc.Pairs(f.Node) {
 			// Proxmox does not quote, so a comment with ": " turns a key into a map.
-			if key, err := ParseKey(name.Value + ": " + value.Value); err == nil {
-				keys = append(keys, key)
+			if yamldoc.IsNull(value) || Fingerprint(name.Value) != "" {
+				keys = append(keys, r.keysInText(field{name, f.path}, name.Value+": "+value.Value)...)
 			} else {
 				keys = append(keys, r.keysIn(field{value, f.path})...)
 			}
 		}
 	default:
-		var problems diag.List
-		if keys, problems = ParseAuthorizedKeys("", []byte(r.text(f))); problems != nil {
-			r.report(f.Node, problemAt(f.path, problems[0]))
-		}
+		keys = r.keysInText(f, r.text(f))
+	}
+	return keys
+}
+
+func (r *reader) keysInText(f field, text string) []string {
+	keys, problems := ParseAuthorizedKeys("", []byte(text))
+	if problems != nil {
+		r.report(f.Node, problemAt(f.path, problems[0]))
 	}
 	return keys
 }

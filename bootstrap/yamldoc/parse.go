@@ -34,22 +34,26 @@ func Parse(name string, data []byte, opts Options) (*Document, diag.List) {
 	}
 	if i := bytes.IndexFunc(text, isControl); i >= 0 {
 		p := atOffset(diag.Errorf("yaml_syntax", "cannot parse YAML: it holds a control character"), text, i)
-		p.File, p.Hint = name, "remove it"
+		p.File, p.Line, p.Hint = name, p.Line+opts.LinesBefore, "remove it"
 		return nil, diag.List{p}
 	}
 	root, second, err := firstDocument(text)
 	if err != nil {
-		return nil, diag.List{syntaxProblem(name, text, err)}
+		p := syntaxProblem(name, text, err)
+		p.Line += opts.LinesBefore
+		return nil, diag.List{p}
 	}
 	r := resolver{
-		name:    name,
-		limit:   weight{nodes: cmp.Or(opts.MaxNodes, DefaultMaxNodes), bytes: 8 * opts.maxSize(), depth: MaxDepth},
-		anchors: map[*yaml.Node]weight{},
+		name:        name,
+		linesBefore: opts.LinesBefore,
+		limit:       weight{nodes: cmp.Or(opts.MaxNodes, DefaultMaxNodes), bytes: 8 * opts.maxSize(), depth: MaxDepth},
+		anchors:     map[*yaml.Node]weight{},
 	}
 	if _, ok := r.resolve(root, 0); !ok {
 		return nil, r.problems
 	}
 	if second != nil {
+		second.Line += opts.LinesBefore
 		r.report(second, diag.Errorf("second_document", "cannot read a second YAML document in one file"), `remove the "---" line, or what follows it`)
 	}
 	return &Document{Name: name, Text: text, Root: root}, r.problems

@@ -14,10 +14,11 @@ type weight struct{ nodes, bytes, depth int }
 // resolver replaces aliases by what they name. It shares nodes and only counts
 // their weight, so a document that would expand to gigabytes costs nothing.
 type resolver struct {
-	name     string
-	limit    weight
-	anchors  map[*yaml.Node]weight
-	problems diag.List
+	name        string
+	linesBefore int
+	limit       weight
+	anchors     map[*yaml.Node]weight
+	problems    diag.List
 }
 
 func (r *resolver) report(n *yaml.Node, p diag.Problem, hint string) {
@@ -32,6 +33,7 @@ func tooDeep() diag.Problem {
 }
 
 func (r *resolver) resolve(n *yaml.Node, depth int) (weight, bool) {
+	n.Line += r.linesBefore
 	w := weight{nodes: 1, bytes: len(n.Value)}
 	if n.Kind == yaml.AliasNode {
 		var done bool

@@ -33,6 +33,8 @@ type Options struct {
 	MaxSize int
 	// MaxNodes counts keys and values, with every alias expanded.
 	MaxNodes int
+	// LinesBefore is added to the line numbers of a document inside a larger file.
+	LinesBefore int
 }
 
 func (o Options) maxSize() int { return cmp.Or(o.MaxSize, DefaultMaxSize) }
@@ -51,7 +53,9 @@ func ReadFile(path string, opts Options) ([]byte, error) {
 // returns nil and one error if data is too large or is not text.
 func Text(name string, data []byte, opts Options) ([]byte, diag.List) {
 	refuse := func(p diag.Problem, hint string) ([]byte, diag.List) {
-		p.File, p.Hint = name, hint
+		if p.File, p.Hint = name, hint; p.Line > 0 {
+			p.Line += opts.LinesBefore
+		}
 		return nil, diag.List{p}
 	}
 	if len(data) > opts.maxSize() {
