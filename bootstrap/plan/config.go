@@ -58,6 +58,11 @@ func (m *Machine) Choose(ctx context.Context, id *Identity) Choice {
 	return Choice{URLFailed: urlFailed, Problems: problems}
 }
 
+// NotFetched is the note on a URL that was taken on trust.
+func NotFetched(what string) diag.Problem {
+	return diag.Problem{Code: "not_fetched", Severity: diag.Info, Message: what + " was not tried", Hint: "--fetch tries it"}
+}
+
 func passedOver(name string, err error) diag.Problem {
 	problem := diag.Errorf(bundle.CodeInvalid, "%v", err)
 	errors.As(err, &problem)
@@ -96,8 +101,7 @@ func (m *Machine) fromURL(ctx context.Context, id *Identity) (*Choice, error) {
 	}
 	config := status.Config{URL: fetch.Redact(pointer.URL), SHA256: pointer.SHA256}
 	if m.Client == nil {
-		note := diag.Problem{Code: "not_fetched", Severity: diag.Info, Message: "config_url was not tried", Hint: "--fetch tries it"}
-		return &Choice{Config: config, Problems: diag.List{note}}, nil
+		return &Choice{Config: config, Problems: diag.List{NotFetched("config_url")}}, nil
 	}
 	if m.AwaitNetwork != nil {
 		m.AwaitNetwork(ctx)

@@ -11,6 +11,7 @@ func commands() []*cli.Command {
 		lockCommand(),
 		buildCommand(),
 		cacheCommand(),
+		explainCommand(),
 		bundleCommand(),
 		keygenCommand(),
 		fleetCommand(),

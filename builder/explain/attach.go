@@ -1,0 +1,129 @@
+package explain
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+	"testing/fstest"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
+	"github.com/routerd-iso/routerd-iso/bootstrap/media"
+	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
+	"github.com/routerd-iso/routerd-iso/bootstrap/source"
+	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+	"github.com/routerd-iso/routerd-iso/builder/disk"
+)
+
+// node is a machine put together from files.
+type node struct {
+	machine  plan.Machine
+	places   source.Places
+	problems diag.List
+	opened   []io.Closer
+}
+
+func (n *node) close() {
+	for _, opened := range n.opened {
+		opened.Close()
+	}
+}
+
+func (n *node) attach(opts Options) error {
+	if err := n.attachSeed(opts.Seed, opts.Stdin); err != nil {
+		return err
+	}
+	config, err := n.open(opts.ConfigDisk, plan.ConfigLabels...)
+	if err != nil {
+		return err
+	} else if config != nil {
+		n.machine.ConfigDisks = []source.Volume{{Name: opts.ConfigDisk, Files: config.FS}}
+	}
+	state, err := n.open(opts.StateDisk, plan.StateLabel)
+	if err != nil {
+		return err
+	} else if state != nil {
+		n.machine.State = state.FS
+	}
+	return n.attachImage(opts.Image)
+}
+
+// open returns nil for a disk that a node would not use, and notes why.
+func (n *node) open(path string, labels ...string) (*disk.Disk, error) {
+	if path == "" {
+		return nil, nil
+	}
+	d, err := disk.Open(path, labels...)
+	if errors.Is(err, media.ErrTruncated) || errors.Is(err, media.ErrCorrupt) {
+		n.problems = append(n.problems, source.Unreadable(path, "the filesystem", err))
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	n.opened = append(n.opened, d)
+	if d.Type != "" && !d.HasLabel(labels...) {
+		n.problems = append(n.problems, diag.Warningf("label_unknown", "a node would ignore %s, whose label is %q", path, d.Label).
+			WithHint("label it %s", strings.Join(labels, " or ")))
+		return nil, nil
+	}
+	return d, nil
+}
+
+func (n *node) attachSeed(path string, stdin io.Reader) error {
+	if path == "-" {
+		return n.attachUserData("stdin", stdin)
+	}
+	d, err := n.open(path, source.NoCloudLabel, source.ConfigDriveLabel)
+	if errors.Is(err, media.ErrUnknown) {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		return n.attachUserData(path, file)
+	} else if d == nil {
+		return err
+	}
+	volumes := []source.Volume{{Name: path, Files: d.FS}}
+	if _, err := fs.Stat(d.FS, "openstack/latest/meta_data.json"); d.HasLabel(source.ConfigDriveLabel) || d.Type == "" && err == nil {
+		n.places.ConfigDrives = volumes
+	} else {
+		n.places.NoCloud = volumes
+	}
+	return nil
+}
+
+func (n *node) attachUserData(name string, r io.Reader) error {
+	data, err := io.ReadAll(io.LimitReader(r, userdata.MaxEncodedSize+1))
+	if err != nil {
+		return fmt.Errorf("cannot read %s: %w", name, err)
+	}
+	n.places.NoCloud = []source.Volume{{Name: name, Files: fstest.MapFS{"user-data": {Data: data}, "meta-data": {}}}}
+	return nil
+}
+
+func (n *node) attachImage(path string) error {
+	if path == "" {
+		return nil
+	}
+	d, err := disk.Open(path, imageinfo.VolumeLabel)
+	if err != nil {
+		return err
+	}
+	n.opened = append(n.opened, d)
+	info, err := source.ReadFile(d.FS, imageinfo.MediumInfo)
+	if err != nil {
+		return fmt.Errorf("cannot use %s: it is not an image made by routerd-iso build: %w", path, err)
+	}
+	if n.machine.Image, err = imageinfo.Parse(info); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	if n.machine.DefaultConfig, err = source.ReadFile(d.FS, imageinfo.MediumDefaultConfig); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("cannot read the default config of %s: %w", path, err)
+	}
+	n.problems = append(n.problems, n.machine.ReadMedium(d.FS, &n.places)...)
+	return nil
+}

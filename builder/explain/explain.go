@@ -1,0 +1,112 @@
+// Package explain says what a node would do with some disks, by running the
+// node's own deciding code on them.
+package explain
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/bootstrap/fetch"
+	"github.com/routerd-iso/routerd-iso/bootstrap/netconfig"
+	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
+	"github.com/routerd-iso/routerd-iso/bootstrap/source"
+	"github.com/routerd-iso/routerd-iso/bootstrap/status"
+)
+
+// Options describe a node. Every field is optional.
+type Options struct {
+	// Seed is a disk, a folder or a bare user-data file, and "-" is Stdin.
+	Seed  string
+	Stdin io.Reader
+	// ConfigDisk and StateDisk are disks or folders.
+	ConfigDisk, StateDisk string
+	// Image supplies trusted keys, the default config and any embedded seed.
+	Image string
+	// MACs are the node's cards. They default to those that the seed names.
+	MACs []string
+	// Routerd is a routerd program to validate configs with.
+	Routerd string
+	// Fetch lets URLs be tried, once each. Without it no connection is made.
+	Fetch bool
+	// Serve, if set, is a folder that stands in for the whole network.
+	Serve string
+}
+
+// Node returns the status that the node would report. What is wrong inside the
+// disks is in the status; an error means that there is no node to speak of.
+func Node(ctx context.Context, opts Options) (status.Status, error) {
+	n := &node{places: source.Places{Client: &fetch.Client{Patience: -1}}}
+	defer n.close()
+	if err := n.attach(opts); err != nil {
+		return status.Status{}, err
+	}
+	if opts.Serve != "" {
+		if err := n.serve(ctx, opts.Serve); err != nil {
+			return status.Status{}, err
+		}
+	}
+	seed, complete := n.readSeed(ctx, opts.Fetch)
+	var err error
+	if n.machine.NICs, err = cards(opts.MACs, seed); err != nil {
+		return status.Status{}, err
+	}
+	if n.machine.Validator.Program = opts.Routerd; opts.Fetch {
+		n.machine.Client = n.places.Client
+	}
+	id := n.machine.Identify(seed, complete)
+	s := plan.Status(id, n.machine.Choose(ctx, id))
+	s.Problems = slices.Concat(n.problems, s.Problems)
+	s.Result, s.Finished = s.Judge(), true
+	return s, ctx.Err()
+}
+
+func (n *node) readSeed(ctx context.Context, mayFetch bool) (seed *source.Seed, complete bool) {
+	seed, remote := source.Find(n.places)
+	if remote == nil {
+		return seed, true
+	}
+	if !mayFetch {
+		n.problems = append(n.problems, plan.NotFetched("the seed's seedfrom"))
+		return seed, false
+	}
+	whole, err := remote.Read(ctx)
+	if problem := new(diag.Problem); errors.As(err, problem) {
+		n.problems = append(n.problems, *problem)
+		return seed, false
+	}
+	return whole, true
+}
+
+// cards makes up the node's links: those given, else those that the seed names, else one.
+func cards(macs []string, seed *source.Seed) ([]netconfig.NIC, error) {
+	var nics []netconfig.NIC
+	add := func(mac string) { nics = append(nics, netconfig.NIC{Name: fmt.Sprintf("eth%d", len(nics)), MAC: mac}) }
+	for _, text := range macs {
+		mac, err := netconfig.ParseMAC(text)
+		if err != nil {
+			return nil, fmt.Errorf("cannot use --mac %q: %w", text, err)
+		}
+		add(mac)
+	}
+	if len(macs) == 0 {
+		asked, _ := netconfig.Parse("", seed.Network) // Identify reports its problems.
+		for _, link := range asked.Links {
+			if link.Kind != netconfig.Ethernet {
+				continue
+			}
+			if add(link.MAC); link.MAC == "" {
+				last := &nics[len(nics)-1]
+				last.Name, last.Driver = cmp.Or(link.Name, last.Name), link.Driver
+			}
+		}
+	}
+	if len(nics) == 0 {
+		add("")
+	}
+	return nics, nil
+}
