@@ -1,0 +1,234 @@
+package bootstrap
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"net/netip"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/cloudconfig"
+	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
+	"github.com/routerd-iso/routerd-iso/bootstrap/status"
+)
+
+const (
+	named         = "#cloud-config\nhostname: rt07\n"
+	started       = "start routerd beside []"
+	staticNetwork = "version: 2\nethernets:\n  wan:\n    match: {macaddress: '" + firstMAC + "'}\n" +
+		"    nameservers: {addresses: [192.0.2.53]}\n    addresses: [%s]\n"
+)
+
+func serve(t *testing.T, handler http.HandlerFunc) string {
+	t.Helper()
+	server := httptest.NewServer(handler)
+	t.Cleanup(server.Close)
+	return server.URL
+}
+
+func serveConfig(t *testing.T) string {
+	t.Helper()
+	return serve(t, func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, routerYAML) })
+}
+
+func TestSequence(t *testing.T) {
+	m := newMachine(t)
+	posted := make(chan []byte, 1)
+	url := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		m.record(r.Method + " " + r.URL.Path)
+		if r.Method == http.MethodPost {
+			body, _ := io.ReadAll(r.Body)
+			posted <- body
+		}
+		fmt.Fprint(w, routerYAML)
+	})
+	m.attachISO("vdb", "cidata", files{
+		"meta-data":      "instance-id: i-1\n",
+		"network-config": fmt.Sprintf(staticNetwork, "192.0.2.7/24"),
+		"user-data": named + "ssh_authorized_keys: [" + publicKey(1) + "]\nbootcmd: [early]\nruncmd: [late]\n" +
+			"routerd: {config_url: " + url + "/config, report_url: " + url + "/report}\n",
+	})
+	s := m.boot()
+
+	wantVerdict(t, s, "result=ok hostname=rt07 provider=nocloud config=url")
+	m.wantOrder("hostname rt07", "READY=1", "networkctl reload", "user command", "GET /config",
+		"networkctl reload", started, "user command", "POST /report")
+	for name, want := range (files{
+		"/etc/hostname": "rt07\n", "/root/.ssh/authorized_keys": publicKey(1) + "\n", configDir + "/router.yaml": routerYAML,
+		"/dev/tty0": "\r\n" + s.Line() + "\r\n", "/dev/ttyS0": "\r\n" + s.Line() + "\r\n",
+	}) {
+		if got := m.read(name); got != want {
+			t.Errorf("%s holds %q, want %q", name, got, want)
+		}
+	}
+	if report, err := status.Parse(<-posted); err != nil || report.Summary() != s.Summary() || !report.Finished {
+		t.Errorf("posted %+v, %v", report, err)
+	}
+	if log := m.log.String(); !strings.Contains(log, `vdb: iso9660, label "cidata"`) {
+		t.Errorf("the log does not say which disks were examined:\n%s", log)
+	}
+	if err := Run(t.Context(), m.Host); err == nil || !strings.Contains(err.Error(), "already run") {
+		t.Errorf("a second run gave %v", err)
+	}
+}
+
+func TestAnotherMachineIsLeftAlone(t *testing.T) {
+	t.Parallel()
+	// Any use of the host's functions would be a nil dereference.
+	host := &Host{Root: t.TempDir()}
+	for _, command := range []func(context.Context, *Host) error{Run, Rescue} {
+		if err := command(t.Context(), host); err == nil || !strings.Contains(err.Error(), "not booted from a routerd-iso image") {
+			t.Errorf("got %v", err)
+		}
+	}
+	if entries, _ := os.ReadDir(host.Root); len(entries) > 0 {
+		t.Errorf("it wrote %v", entries)
+	}
+}
+
+func TestNothingToFetchNeedsNoAddress(t *testing.T) {
+	m := newMachine(t)
+	m.Addresses = func() map[netip.Addr]string { t.Error("it waited for the network"); return nil }
+	m.addNIC("ens4", "52:54:00:00:00:02")
+	wantVerdict(t, m.boot(), "result=ok hostname=routerd-live provider=none config=default", "hostname_missing")
+	if config := m.read(configDir + "/router.yaml"); strings.Count(config, "kind: DHCPv4Client") != 2 {
+		t.Errorf("want DHCP on both links:\n%s", config)
+	}
+}
+
+func TestWhatOutlastsTheHandOver(t *testing.T) {
+	t.Parallel()
+	url := serveConfig(t)
+	keep := named + "routerd: {config_url: " + url + ", keep_uplink_dhcp: true}\n"
+	seeded := []string{"70-routerd-bootstrap-000.network"}
+	for name, c := range map[string]struct {
+		userData, address, image, refuse string
+		want                             []string
+		verdict                          string
+		resolver                         bool
+	}{
+		"nothing":                     {userData: named + "routerd: {config_url: " + url + "}\n", address: "192.0.2.7/24", verdict: "ok"},
+		"the uplink's DHCP":           {userData: keep, want: []string{"80-routerd-uplink.network"}, verdict: "ok"},
+		"the uplink's static address": {userData: keep, address: "192.0.2.7/24", want: seeded, verdict: "ok"},
+		"the default's name servers":  {userData: named, address: "192.0.2.7/24", resolver: true, verdict: "ok"},
+		"the default's IPv6 address":  {userData: named, address: "'2001:db8::7/64'", want: seeded, resolver: true, verdict: "ok"},
+		"all, without routerd":        {userData: named, image: `{"format": 1}`, want: []string{"80-dhcp.network"}, verdict: "routerd_absent"},
+		"all, if routerd fails":       {userData: named, refuse: "systemctl start", want: []string{"80-dhcp.network"}, verdict: "routerd_failed"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t)
+			m.addNIC("ens4", "52:54:00:00:00:02")
+			seed := files{"user-data": c.userData}
+			if c.address != "" {
+				seed["network-config"] = fmt.Sprintf(staticNetwork, c.address)
+			}
+			if m.refuse = c.refuse; c.image != "" {
+				m.put(files{imageinfo.NodeInfo: c.image})
+			}
+			m.embed(seed)
+			if s := m.boot(); !slices.Equal(m.profiles(), c.want) || !strings.Contains(s.Text(), c.verdict) {
+				t.Errorf("profiles %v, want %v and %s\n%s", m.profiles(), c.want, c.verdict, s.Text())
+			}
+			if uplink := m.read("/etc/systemd/network/80-routerd-uplink.network"); uplink != "" && !strings.Contains(uplink, "MACAddress="+firstMAC) {
+				t.Errorf("the uplink's profile is for another link:\n%s", uplink)
+			}
+			if got := strings.Contains(m.read("/run/systemd/resolved.conf.d/50-routerd-bootstrap.conf"), "DNS=192.0.2.53"); got != c.resolver {
+				t.Errorf("the resolver has the seed's server: %v", got)
+			}
+		})
+	}
+}
+
+func TestNoConfigKeepsTheBootstrapNetwork(t *testing.T) {
+	m := newMachine(t)
+	m.put(files{routerdProgram: "#!/bin/sh\nexit 1\n"})
+	m.embed(files{"user-data": named})
+	wantVerdict(t, m.boot(), "result=failed hostname=rt07 provider=nocloud config=none problems=config_invalid")
+	if !slices.Equal(m.profiles(), []string{"80-dhcp.network"}) || m.read(configDir+"/router.yaml") != "" || slices.Contains(m.history(), started) {
+		t.Errorf("profiles %v after %q", m.profiles(), m.history())
+	}
+}
+
+func TestAutologin(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct {
+		cmdline, userData string
+		want              bool
+	}{
+		{"routerd.console=autologin", "", true},
+		{"routerd.console=autologin", "password: $6$salt$hash\n", false},
+		{"routerd.console=autologin", "disable_root: true\n", false},
+		{"routerd.console=autologin routerd.console=locked", "", false},
+		{"quiet", "", false},
+	} {
+		m := anotherMachine(t)
+		m.put(files{"/proc/cmdline": c.cmdline + "\n"})
+		m.embed(files{"user-data": named + c.userData})
+		m.boot()
+		if got := strings.Contains(m.read(runDir+"/getty.env"), "--autologin root"); got != c.want {
+			t.Errorf("%q with %q: autologin is %v", c.cmdline, c.userData, got)
+		}
+	}
+}
+
+func TestClockStartsFromTheBuildTime(t *testing.T) {
+	t.Parallel()
+	for built, want := range map[string]bool{"2999-01-02": true, "2001-01-02": false} {
+		m := anotherMachine(t)
+		m.put(files{imageinfo.NodeInfo: `{"format": 1, "built": "` + built + `T00:00:00Z"}`})
+		m.boot()
+		if got := m.history()[0] == "clock "+built; got != want {
+			t.Errorf("built %s: %q", built, m.history())
+		}
+	}
+}
+
+func TestNodeEnvStaysText(t *testing.T) {
+	m := newMachine(t)
+	const role = "a \"b\" $(touch x) `id` \\ ; #c"
+	m.embed(files{"user-data": named + "routerd:\n  node_role: '" + role + "'\n  transport_secret_ref: vault://a/b\n"})
+	m.boot()
+	const script = `. "$0"; printf '%s|%s' "$ROUTERD_NODE_ROLE" "$ROUTERD_TRANSPORT_SECRET_REF"`
+	shell := exec.CommandContext(t.Context(), "sh", "-c", script, m.path(nodeEnvFile))
+	shell.Dir = t.TempDir()
+	if out, err := shell.Output(); err != nil || string(out) != role+"|vault://a/b" {
+		t.Errorf("got %q, %v", out, err)
+	}
+}
+
+func TestHangingScriptHoldsUpNothing(t *testing.T) {
+	m := newMachine(t)
+	m.Limits.Scripts = time.Millisecond
+	release, end := context.WithCancel(t.Context())
+	defer end()
+	m.RunCommand = func(context.Context, cloudconfig.Command) error { <-release.Done(); return io.ErrUnexpectedEOF }
+	m.embed(files{"user-data": named + "runcmd: [sleep infinity]\n"})
+	wantVerdict(t, m.boot(), "result=ok hostname=rt07 provider=nocloud config=default", "scripts_running")
+	m.wantOrder("READY=1", started)
+
+	end()
+	if s := m.awaitStatus(func(s status.Status) bool { return !s.Problems.Has("scripts_running") }); s.Result != status.Degraded {
+		t.Errorf("the script's failure is missing:\n%s", s.Text())
+	}
+}
+
+func TestRescue(t *testing.T) {
+	m := newMachine(t)
+	m.put(files{"/etc/hostname": "rt07\n"})
+	if err := Rescue(t.Context(), m.Host); err != nil {
+		t.Fatal(err)
+	}
+	s := m.awaitStatus(func(s status.Status) bool { return s.Finished })
+	wantVerdict(t, s, "result=failed hostname=rt07 provider=none config=none problems=bootstrap_died")
+	m.wantOrder("systemctl --no-block restart ssh.service")
+	if m.read(sshDir+"/ssh_host_ed25519_key") == "" {
+		t.Error("sshd has no host key")
+	}
+}
