@@ -6,8 +6,8 @@ import "github.com/routerd-iso/routerd-iso/bootstrap/diag"
 // any base64 that its own tools add.
 var providerLimits = map[string]int{
 	"aws":   16384,
-	"azure": 64 << 10 / 4 * 3, // 64 KiB, which its API counts as base64
-	"oci":   32000 / 4 * 3,    // 32,000 bytes for all the metadata, as base64
+	"azure": 65535,
+	"oci":   32000 / 4 * 3, // 32,000 bytes for all the metadata, as base64
 	"pve":   1 << 20,
 }
 
