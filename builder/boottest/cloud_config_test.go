@@ -81,7 +81,7 @@ func TestTheOperatorsPart(t *testing.T) {
 	g.want("cd /home/noc; stat -c '%U %a' . .config .config/site/tool | cut -d' ' -f1; stat -c '%G %a' .config/site/tool", "noc\nnoc\nnoc\nwatchers 4750")
 	g.want("passwd -S ops | cut -d' ' -f2; passwd -S noc | cut -d' ' -f2", "P\nL")
 	g.want("date +%Z; grep 127.0.1.1 /etc/hosts; pgrep -cxf 'sleep 1234'", "JST\n127.0.1.1 op01\n1")
-	g.want("(journalctl; cat /run/routerd/bootstrap-status.json) | grep -e PLANTED -e '[sc]-password' || true", "")
+	g.want("(journalctl; cat /run/routerd/bootstrap-status.json) | grep -e 'PLANTE[D]' -e '[sc]-password' || true", "")
 }
 
 // packageRepository serves an apt repository that holds site-package.
