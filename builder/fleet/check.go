@@ -52,7 +52,7 @@ func (c *checker) own(key string) bool {
 
 func (c *checker) choose(key string, value *string, choices ...string) {
 	if *value = strings.ToLower(strings.TrimSpace(*value)); !slices.Contains(choices, *value) {
-		c.fail(key, key+" must be one of "+strings.Join(choices, ", "), yamldoc.SuggestHint(*value, choices))
+		c.fail(key, "unknown "+key, yamldoc.SuggestHint(*value, choices))
 		c.misread = true
 	}
 }

@@ -38,7 +38,7 @@ func TestBadNodeStopsEverything(t *testing.T) {
 		{`hostname: b, state_slot: "scsi3\n"`, codeInvalid, "not a SCSI, SATA or IDE slot"},
 		{`hostname: b, seed_slot: scsi2`, codeInvalid, "both scsi2"},
 		{`hostname: b, state_size: $(id)`, codeInvalid, "a whole number and a unit"},
-		{`hostname: b, provider: "aws; id"`, codeInvalid, "provider must be one of"},
+		{`hostname: b, provider: "aws; id"`, codeInvalid, "unknown provider; use one of pve"},
 		{`hostname: b, delivry: disk`, "unknown_key", "delivery"},
 		{`hostname: b, config: router.yaml, delivery: url`, codeInvalid, "needs base_url"},
 		{`hostname: b, config: router.yaml, config_url: "http://10.0.0.1/"`, codeInvalid, "cannot be set with config_url"},
@@ -106,6 +106,8 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"Unicode text":        {"nodes": utf16LE(replace(table, ",", "\t", "\n", "\r\n"))},
 		"title, blank rows":   {"nodes": "Routers: \"2026\",,,\n,,,\n" + head + ",,,,,,\n\n" + rows + head + "# b,102\n"},
 		"headers in words":    {"nodes": " Host Name ,VM ID,Config,STATE,MAC address,IP-Address,SSH Key,Notes,#rack,\n" + replace(rows, "\n", ",\"x\ny\",3,\n")},
+		"pandas":              {"nodes": replace(table, "101", "101.0")},
+		"numbered rows":       {"nodes": "#," + head + "#1," + replace(rows, "\n0", "\n#2,0")},
 		"padded cells":        {"nodes": replace(table, ",", "\u00a0, ", "bc:24:11:00:00:08", "BC2411000008")},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -118,23 +120,46 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 
 func TestAmbiguousTablesAreRefused(t *testing.T) {
 	for table, reason := range map[string]string{
-		"a,101\n":                                   "1:1: none of the first 20 lines has a hostname column",
-		"hostname,vmid\n":                           "from 1 to 20000 nodes",
-		"hostname,vmdi\na,101\n":                    `1:10: unknown column "vmdi"; did you mean vmid?`,
-		"hostname,mac,MAC address\na,,\n":           "two mac columns",
-		"title\nhostname,role\na,edge,spine\n":      "3:8: cell 3 is under no column name",
-		"hostname,vmid\na,\"1,169\"\n":              "2:3: node.vmid must be a whole decimal number",
-		"hostname,mac\na,1.23457E+11\n":             "not the MAC address",
-		"hostname,role\na,\"edge\nb,edge\n":         "2:1: extraneous or missing \"",
-		"hostname,role\na,b\xfcro\n":                "2:4: cannot read text that is not valid UTF-8",
-		"PK\x03\x04":                                "this is a spreadsheet",
-		"hostname\n" + manyNames(maxNodes+1):        "from 1 to 20000 nodes",
-		"hostname\n" + strings.Repeat(" ", MaxSize): "cannot read more than",
+		"a,101\n":                                    "1:1: none of the first 20 lines has a hostname column",
+		"hostname,vmid\n":                            "from 1 to 20000 nodes",
+		"hostname,vmdi\na,101\n":                     `1:10: unknown column "vmdi"; did you mean vmid?`,
+		"hostname,mac,MAC address\na,,\n":            "two mac columns",
+		"title\nhostname,role\na,edge,spine\n":       "3:8: cell 3 is under no column name",
+		"hostname,vmid\na,\"1,169\"\n":               "2:3: node.vmid must be a whole decimal number",
+		"hostname,mac\na,1.23457E+11\n":              "not the MAC address",
+		"hostname,role\na,\"edge\nb,edge\n":          "2:1: extraneous or missing \"",
+		"hostname,role\na,b\xfcro\n":                 "2:4: cannot read text that is not valid UTF-8",
+		"hostname,vmid\na,101\nTotal,101\n":          "3:1: this looks like a row of totals",
+		"hostname" + strings.Repeat(",", maxCells+1): "more than 2000000 cells",
+		"PK\x03\x04":                                 "this is a spreadsheet",
+		"hostname\n" + manyNames(maxNodes+1):         "from 1 to 20000 nodes",
+		"hostname\n" + strings.Repeat(" ", MaxSize):  "cannot read more than",
 	} {
 		if problems := Check("nodes.csv", []byte(table), false); !problems.HasErrors() || !strings.Contains(problems.Error(), reason) {
 			t.Errorf("%.40q: want %q, got: %v", table, reason, problems)
 		}
 	}
+}
+
+func TestUnreadableFleetFiles(t *testing.T) {
+	for text, reason := range map[string]string{
+		"version: 2\nroutes: []":                    "1:10: this file has version 2",
+		"nodes: {hostname: a}":                      "nodes must be a list, or the path of a CSV file",
+		"nodes: [" + strings.Repeat("a,", maxItems): "more than 500000 lines and list items",
+	} {
+		if problems := Check("fleet.yaml", []byte(text), false); len(problems) != 1 || !strings.Contains(problems.Error(), reason) {
+			t.Errorf("%.40q: want only %q, got: %v", text, reason, problems)
+		}
+	}
+}
+
+func TestWhatIsPassedOverEarnsAWarning(t *testing.T) {
+	s := newSite(t, map[string]string{"nodes.csv": "Routers,\na,router.yaml\nhostname,config\nz,vault/router.yaml\n"})
+	var warnings []string
+	for _, p := range s.try("nodes.csv", Options{}).Problems {
+		warnings = append(warnings, fmt.Sprint(p.Severity, " ", p.Line, " ", p.Code))
+	}
+	want(t, warnings, []string{"warning 2 csv_invalid", "warning 0 config_file_left_out"})
 }
 
 func manyNames(count int) string {

@@ -13,11 +13,15 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 )
 
-// maxTitleLines is how far down the header may be.
-const maxTitleLines = 20
+const (
+	// maxTitleLines is how far down the header may be.
+	maxTitleLines = 20
+	maxCells      = 2_000_000
+)
 
 // columnAliases are the other names that people give a column, squashed.
 var columnAliases = map[string]string{
@@ -25,7 +29,10 @@ var columnAliases = map[string]string{
 }
 
 // ignoredColumns are for people. So is any column whose name starts with "#".
-var ignoredColumns = []string{"note", "notes", "comment", "comments", "description"}
+var ignoredColumns = []string{"note", "notes", "comment", "comments", "remark", "remarks", "description"}
+
+// sumLabels start the row that a spreadsheet adds under a table, squashed.
+var sumLabels = []string{"total", "totals", "subtotal", "grandtotal", "sum", "summe", "gesamt", "ergebnis"}
 
 // header is where a CSV file's table starts.
 type header struct {
@@ -86,6 +93,10 @@ func parseCSV(name string, text []byte) (*yamldoc.Document, diag.List) {
 		t.report(t.doc.Root, diag.Errorf(codeCSV, "none of the first %d lines has a hostname column", maxTitleLines), "start the table with a row of column names")
 		return nil, t.problems
 	}
+	if bytes.Count(text, []byte{byte(t.start.comma)}) > maxCells {
+		t.report(t.doc.Root, diag.Errorf("too_large", "the table has more than %d cells", maxCells), "delete its unused rows and columns")
+		return nil, t.problems
+	}
 	t.reader = newCSVReader(text[t.start.offset:], t.start.comma)
 	for len(t.doc.Root.Content) <= maxNodes {
 		cells, err := t.reader.Read()
@@ -99,6 +110,7 @@ func parseCSV(name string, text []byte) (*yamldoc.Document, diag.List) {
 		}
 		if t.titles == nil {
 			t.readHeader(cells)
+			t.checkTitles(text[:t.start.offset])
 		} else {
 			t.readRow(cells)
 		}
@@ -144,9 +156,22 @@ func (t *table) readHeader(titles []string) {
 	}
 }
 
+// checkTitles warns of a line above the header that looks like a node, as after
+// sorting a sheet together with its header.
+func (t *table) checkTitles(text []byte) {
+	column := slices.IndexFunc(t.titles, func(title string) bool { return squash(title) == "hostname" })
+	for i, line := range bytes.Split(text, []byte("\n")) {
+		cells, _ := newCSVReader(line, t.start.comma).Read()
+		if len(cells) == len(t.titles) && userdata.CheckHostname(cells[column]) == nil && (len(cells) == 1 || strings.Join(cells, "") != cells[column]) {
+			t.report(&yaml.Node{Line: i + 1, Column: 1}, diag.Warningf(codeCSV, "this line is above the header, and is not read"), "if it is a node, move it below")
+		}
+	}
+}
+
 // readRow leaves out empty cells, so that they take their defaults.
 func (t *table) readRow(cells []string) {
-	if slices.Equal(cells, t.titles) || strings.HasPrefix(cells[0], "#") {
+	// In a column for people, "#" starts a number or a note and not a comment.
+	if slices.Equal(cells, t.titles) || t.keys[0] != nil && strings.HasPrefix(cells[0], "#") {
 		return
 	}
 	row := t.cell(0, "")
@@ -157,7 +182,14 @@ func (t *table) readRow(cells []string) {
 		case i >= len(t.titles) || squash(t.titles[i]) == "":
 			t.report(t.cell(i, ""), diag.Errorf(codeCSV, "cell %d is under no column name", i+1), "name the column, or put a cell that holds the delimiter inside quotes")
 			return
-		case t.keys[i] != nil:
+		case t.keys[i] == nil:
+		case t.keys[i].Value == "hostname" && slices.Contains(sumLabels, squash(value)):
+			t.report(t.cell(i, ""), diag.Errorf(codeCSV, "this looks like a row of totals, not a node"), "delete the row; a node that is really called so needs a YAML list")
+			return
+		case t.keys[i].Value == "vmid" || t.keys[i].Value == "config_version":
+			// pandas writes 169.0 once a column has an empty cell.
+			row.Content = append(row.Content, t.keys[i], t.cell(i, strings.TrimSuffix(value, ".0")))
+		default:
 			row.Content = append(row.Content, t.keys[i], t.cell(i, value))
 		}
 	}

@@ -130,9 +130,14 @@ func (r *run) readConfig(path string) (file parsed[*bundle.Bundle]) {
 	}
 	if info.IsDir() {
 		path = filepath.Join(path, bundle.ConfigName)
+	} else if _, err := os.Stat(filepath.Join(filepath.Dir(path), bundle.SecretsDir)); err == nil {
+		file.problems = diag.List{{
+			Code: "config_file_left_out", Severity: diag.Warning, File: path,
+			Message: "the secrets/ beside this file is not delivered", Hint: "name the folder, not the file, to include it",
+		}}
 	}
 	if file.err == nil {
-		file.problems = routerconfig.Check(path, file.value.Config)
+		file.problems = append(file.problems, routerconfig.Check(path, file.value.Config)...)
 	}
 	return file
 }

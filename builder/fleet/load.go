@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"bytes"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,7 +18,10 @@ import (
 // MaxSize is the largest fleet.yaml or CSV file.
 const MaxSize = 16 << 20
 
-const maxNodes = 20_000
+const (
+	maxNodes = 20_000
+	maxItems = 500_000
+)
 
 var fileLimits = yamldoc.Options{MaxSize: MaxSize, MaxNodes: 1_000_000}
 
@@ -63,6 +68,10 @@ func load(name string, data []byte) (*inventory, diag.List) {
 		}
 		return inv, append(problems, inv.addNodes(table, table.Root, builtInDefaults())...)
 	}
+	if countItems(data) > maxItems {
+		message := fmt.Sprintf("the file has more than %d lines and list items", maxItems)
+		return nil, diag.List{{Code: "too_large", Severity: diag.Error, File: name, Message: message, Hint: "split the fleet, or list its nodes in a CSV file"}}
+	}
 	var problems diag.List
 	if inv.doc, problems = yamldoc.Parse(name, data, fileLimits); inv.doc == nil {
 		return nil, problems
@@ -76,12 +85,22 @@ func load(name string, data []byte) (*inventory, diag.List) {
 	}{Version: Format, Defaults: builtInDefaults()}
 	decodeProblems := inv.doc.Decode(&spec)
 	if spec.Version != Format {
-		problem := diag.Errorf("unsupported_version", "this file has version %d, and this release reads %d", spec.Version, Format)
+		problem := diag.Errorf(codeInvalid, "this file has version %d, and this release reads %d", spec.Version, Format)
 		return nil, diag.List{inv.doc.At(problem.WithHint("use a newer routerd-iso"), "version")}
 	}
 	problems = append(problems, decodeProblems...)
 	inv.baseURL, inv.defaults = spec.BaseURL, yamldoc.Get(inv.doc.Root, "defaults")
 	return inv, append(problems, inv.loadNodes(spec.Defaults)...)
+}
+
+// countItems bounds the values of a YAML text before it is parsed. Parsing takes
+// 200 bytes for each, which for a file of nothing else would be gigabytes.
+func countItems(data []byte) (count int) {
+	text, _ := yamldoc.Text("", data, fileLimits)
+	for _, start := range []string{"\n", ",", "[", "{", "- ", "? "} {
+		count += bytes.Count(text, []byte(start))
+	}
+	return count
 }
 
 func loadCSV(name string, data []byte) (*yamldoc.Document, diag.List) {
