@@ -188,7 +188,7 @@ func TestUserDataOverVendorData(t *testing.T) {
 	want := Config{
 		Hostname: "u", FQDN: "u.lab", Timezone: "UTC", RunCmd: []Command{{Shell: "u"}},
 		Routerd: Routerd{NodeRole: "u", ReportURL: "http://v/", Pointer: Pointer{URL: "http://u/"}},
-		Scripts: []Script{{"vendor-part-002", []byte("#!/bin/v")}, {"part-002", []byte("#!/bin/u")}},
+		Scripts: []Script{{"part-002", []byte("#!/bin/v")}, {"part-002_", []byte("#!/bin/u")}},
 	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Error(diff)
@@ -198,6 +198,9 @@ func TestUserDataOverVendorData(t *testing.T) {
 	}
 	if got := clean(t, header+"vendor_data: {enabled: false}", Node).Over(vendor); !cmp.Equal(got, Config{}) {
 		t.Errorf("with vendor-data off: %+v", got)
+	}
+	if got := clean(t, header+"hostname: disk", Node).Over(nil, clean(t, header+"timezone: CET", Node), vendor); got.Hostname != "disk" || got.Timezone != "CET" || got.Routerd != vendor.Config.Routerd {
+		t.Errorf("with three layers: %+v", got)
 	}
 	for data, want := range map[string]string{`"#!x"`: "#!x", `{"cloud-init": "#!x"}`: "#!x", "#!x": "#!x", "{}": "", "": ""} {
 		if got := UnwrapVendorJSON([]byte(data)); string(got) != want {

@@ -1,6 +1,7 @@
 package userdata
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 
@@ -9,32 +10,34 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 )
 
-// Over returns the Config of d laid over a weaker document, as user-data is over
-// vendor-data: maps merge, and lists and single values come whole from d. The
-// config pointer comes whole from one of the two, and the weaker one's scripts
-// run first. Parse has reported the problems of both. weaker may be nil.
-func (d *Document) Over(weaker *Document) Config {
-	enabled, given := yamldoc.Bool(yamldoc.Scalar(yamldoc.Get(d.merged, "vendor_data", "enabled")))
-	if weaker == nil || given && !enabled {
-		return d.Config
+// Over returns the Config of d laid over weaker documents, strongest first, as
+// user-data is over vendor-data: maps merge, and lists and single values come
+// whole from the stronger. The config pointer comes whole from one document, and
+// a weaker one's scripts run first. Any of weaker may be nil. The last is the
+// vendor-data, which vendor_data.enabled can turn off.
+//
+// Parse has reported the problems of each.
+func (d *Document) Over(weaker ...*Document) Config {
+	for i, under := range weaker {
+		enabled, given := yamldoc.Bool(yamldoc.Scalar(yamldoc.Get(d.merged, "vendor_data", "enabled")))
+		if under != nil && (i < len(weaker)-1 || enabled || !given) {
+			d = d.over(under)
+		}
 	}
-	under := weaker.merged
-	if d.Config.Hostname != "" {
-		under = without(under, "hostname", "fqdn")
+	return d.Config
+}
+
+func (d *Document) over(weaker *Document) *Document {
+	merged := overlay(d.merged, weaker.merged)
+	config := new(reader).config(merged)
+	config.Routerd.Pointer = cmp.Or(d.Config.Routerd.Pointer, weaker.Config.Routerd.Pointer)
+	named := d.Config
+	if named.Hostname == "" {
+		named = weaker.Config
 	}
-	var r reader
-	config := r.config(overlay(d.merged, under))
-	if config.Routerd.Pointer = d.Config.Routerd.Pointer; config.Routerd.Pointer == (Pointer{}) {
-		config.Routerd.Pointer = weaker.Config.Routerd.Pointer
-	}
-	if config.Hostname == "" {
-		config.Hostname, config.FQDN = weaker.Config.Hostname, weaker.Config.FQDN
-	}
-	for _, script := range weaker.Config.Scripts {
-		config.Scripts = append(config.Scripts, Script{Name: "vendor-" + script.Name, Body: script.Body})
-	}
-	config.Scripts = withUniqueNames(append(config.Scripts, d.Config.Scripts...))
-	return config
+	config.Hostname, config.FQDN = named.Hostname, named.FQDN
+	config.Scripts = withUniqueNames(slices.Concat(weaker.Config.Scripts, d.Config.Scripts))
+	return &Document{merged: merged, Config: config}
 }
 
 func overlay(stronger, weaker *yaml.Node) *yaml.Node {
