@@ -163,6 +163,7 @@ func (b *build) mediumOptions(kind image.Format, inputs *manifest.Inputs) (o ima
 	inputs.Console = cmp.Or(b.Spec.Console, imageinfo.ConsoleAutologin)
 	if kind == image.Raw {
 		inputs.Console, o.StateSize = cmp.Or(b.Spec.Console, imageinfo.ConsoleLocked), statePartitionSize
+		inputs.StateSize = o.StateSize
 		// A cloud's network disk can stall for longer than the driver's 30 s.
 		o.KernelArgs = []string{"nvme_core.io_timeout=4294967295"}
 	}

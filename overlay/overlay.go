@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -68,7 +67,7 @@ func Tree(o Options) (*layer.Tree, error) {
 	a.restoreDirs()
 	a.addEmbedded(files, "files", "", a.file)
 	a.addEmbedded(units.FS, ".", systemdDir, a.unit)
-	a.addMasks()
+	a.keepMediumMounted()
 	a.addSettings()
 	a.add(layer.File{Path: BootstrapPath, Mode: 0o755, Source: o.Bootstrap})
 	if o.Payload != nil {
@@ -82,7 +81,8 @@ func Tree(o Options) (*layer.Tree, error) {
 			return nil, fmt.Errorf("cannot use the overlay %s: %w", dir, err)
 		}
 	}
-	return a.tree, nil
+	a.addMasks()
+	return a.tree, a.err
 }
 
 func (a *assembler) add(f layer.File) {
@@ -144,12 +144,23 @@ func (a *assembler) enable(unit, target string) {
 	a.add(layer.File{Path: unitDir + target + ".wants/" + unit, Link: "/" + unitDir + unit})
 }
 
+// addMasks comes after the user's files, which can make a mask unwanted.
 func (a *assembler) addMasks() {
+	fromUser := func(name string) bool {
+		return slices.ContainsFunc(a.Dirs, func(dir string) bool {
+			_, err := os.Lstat(filepath.Join(dir, name))
+			return err == nil
+		})
+	}
 	for line := range strings.Lines(masked) {
-		if name := strings.TrimSpace(line); name != "" && name[0] != '#' {
+		name, unless, _ := strings.Cut(strings.TrimSpace(line), " unless ")
+		if name != "" && name[0] != '#' && !a.tree.Has(systemdDir+name) && !slices.ContainsFunc(strings.Fields(unless), fromUser) {
 			a.add(layer.File{Path: systemdDir + name, Link: "/dev/null"})
 		}
 	}
+}
+
+func (a *assembler) keepMediumMounted() {
 	mountUnit := strings.NewReplacer("-", `\x2d`, "/", "-").Replace(imageinfo.NodeMedium[1:]) + ".mount"
 	a.file(unitDir+mountUnit+".d/50-routerd-live.conf", mediumMount)
 }
@@ -162,11 +173,6 @@ func (a *assembler) addSettings() {
 	}
 	// systemd moves a clock that is behind this file's time forward to it.
 	a.file("usr/lib/clock-epoch", nil)
-	if len(a.Dirs) == 0 {
-		// The build ran ldconfig and systemd-sysusers, and no user's file came after.
-		a.file("etc/.updated", nil)
-		a.file("var/.updated", nil)
-	}
 	if a.Mirrors.Main != "" {
 		var sources []string
 		for _, pocket := range a.Target.Pockets(a.Mirrors) {
@@ -175,50 +181,4 @@ func (a *assembler) addSettings() {
 		}
 		a.file("etc/apt/sources.list.d/"+a.Target.Distro+".sources", []byte(strings.Join(sources, "\n")))
 	}
-}
-
-// addDir adds a user's folder. Its files belong to root, and lose write access for
-// group and others, which only says what umask they were checked out under.
-func addDir(tree *layer.Tree, dir string) error {
-	dir, err := filepath.EvalSymlinks(dir)
-	if err != nil {
-		return err
-	}
-	return filepath.Walk(dir, func(source string, info fs.FileInfo, err error) error {
-		if err != nil {
-			return err
-		}
-		name, err := filepath.Rel(dir, source)
-		if err != nil {
-			return err
-		}
-		f := layer.File{Path: name, Mode: unixMode(info.Mode()) &^ 0o022}
-		switch info.Mode().Type() {
-		case fs.ModeDir:
-			if path.Base(name) == ".git" {
-				return filepath.SkipDir
-			}
-			f.Dir = true
-		case fs.ModeSymlink:
-			if f.Link, err = os.Readlink(source); err != nil {
-				return err
-			}
-		case 0:
-			f.Source = source
-		default:
-			return fmt.Errorf("%s is not a file, folder or symbolic link", name)
-		}
-		return tree.Add(f)
-	})
-}
-
-func unixMode(m fs.FileMode) int64 {
-	mode := int64(m.Perm())
-	if m.IsRegular() && m&fs.ModeSetuid != 0 {
-		mode |= 0o4000
-	}
-	if m.IsRegular() && m&fs.ModeSetgid != 0 {
-		mode |= 0o2000
-	}
-	return mode
 }

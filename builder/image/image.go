@@ -157,7 +157,7 @@ func (m *Medium) Write(ctx context.Context, w io.Writer, manifest []byte) error 
 	}
 	epoch := strconv.FormatInt(m.o.Time.Unix(), 10)
 	cmd := proc.Command(ctx, "xorriso", slices.Concat([]string{
-		"-as", "mkisofs", "-quiet", "-R", "-J", "-iso-level", "3", "-follow-links",
+		"-as", "mkisofs", "-quiet", "-no-pad", "-R", "-J", "-iso-level", "3", "-follow-links",
 		"-V", imageinfo.VolumeLabel, "-A", m.ID, "-p", "routerd-iso", "--set_all_file_dates", "@" + epoch,
 		// As a disk: GRUB's MBR, the filesystem again as partition 1, then the EFI partition.
 		"--grub2-mbr", filepath.Join(m.o.BootDir, "boot_hybrid.img"), "--mbr-force-bootable",

@@ -96,6 +96,12 @@ func (t *Tree) addDir(name string, mode int64) error {
 	return t.addDir(path.Dir(name), 0o755)
 }
 
+// Has reports whether the tree has an entry at a resolved path.
+func (t *Tree) Has(name string) bool {
+	_, ok := t.files[name]
+	return ok
+}
+
 // Files returns the entries in order of their paths, which puts parents first.
 func (t *Tree) Files() []File {
 	return slices.SortedFunc(maps.Values(t.files), func(a, b File) int { return strings.Compare(a.Path, b.Path) })

@@ -162,8 +162,8 @@ func (l *Lock) Write(path string) error {
 	return outfile.WriteBytes(path, data, 0o644)
 }
 
-// Change is one package that differs between two locks. From is empty for one
-// that was added, and To for one that was removed.
+// Change is one package, or other part of an image, that differs between two
+// builds. From is empty for one that was added, and To for one that was removed.
 type Change struct {
 	Name string `json:"name"`
 	From string `json:"from,omitempty"`

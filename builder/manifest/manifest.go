@@ -55,6 +55,7 @@ type Inputs struct {
 	Keep             []string `json:"keep,omitempty"`
 	Console          string   `json:"console,omitempty"`
 	KernelArgs       []string `json:"kernel_args,omitempty"`
+	StateSize        int64    `json:"state_size,omitempty"`
 	LoginUser        string   `json:"login_user"`
 	TrustedKeys      []string `json:"trusted_keys,omitempty"`
 	RequireSignature bool     `json:"require_signature"`

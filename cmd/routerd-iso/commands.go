@@ -7,9 +7,12 @@ func commands() []*cli.Command {
 	return []*cli.Command{
 		// Each command lives in the file of its name.
 		seedCommand(),
+		initCommand(),
 		doctorCommand(),
 		lockCommand(),
 		buildCommand(),
+		verifyCommand(),
+		diffCommand(),
 		cacheCommand(),
 		explainCommand(),
 		bundleCommand(),

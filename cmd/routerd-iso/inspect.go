@@ -1,8 +1,11 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/urfave/cli/v2"
 
+	"github.com/routerd-iso/routerd-iso/builder/inspect"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
 )
 
@@ -23,12 +26,14 @@ func runInspect(c *cli.Context) error {
 	if err := wantArgs(c, 1, 1); err != nil {
 		return err
 	}
-	report, err := seed.Inspect(c.Args().First())
+	var report printable
+	path := c.Args().First()
+	report, err := inspect.Describe(c.Context, path)
+	if errors.Is(err, inspect.ErrNotImage) || path == "-" {
+		report, err = seed.Inspect(path)
+	}
 	if err != nil {
 		return err
 	}
-	if c.Bool("json") {
-		return printJSON(c, report)
-	}
-	return report.Print(c.App.Writer)
+	return printReport(c, report)
 }

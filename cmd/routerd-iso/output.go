@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"io"
 	"io/fs"
 
 	"github.com/urfave/cli/v2"
@@ -35,4 +36,14 @@ func writeOutput(c *cli.Context, path string, data []byte, perm fs.FileMode) err
 		return err
 	}
 	return outfile.WriteBytes(path, data, perm)
+}
+
+// printable is a result that has a form for people, besides its JSON.
+type printable interface{ Print(io.Writer) error }
+
+func printReport(c *cli.Context, report printable) error {
+	if c.Bool("json") {
+		return printJSON(c, report)
+	}
+	return report.Print(c.App.Writer)
 }
