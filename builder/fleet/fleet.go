@@ -79,7 +79,7 @@ type run struct {
 }
 
 func (r *run) check(ctx context.Context, name string, data []byte) (problems diag.List, err error) {
-	if err := r.inputs.init(r.Options); err != nil {
+	if err := r.readSettings(r.Options); err != nil {
 		return nil, err
 	}
 	if r.inventory, problems = load(name, data); r.inventory == nil {

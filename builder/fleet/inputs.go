@@ -34,7 +34,7 @@ type inputs struct {
 	configs   shared[*bundle.Bundle]
 }
 
-func (in *inputs) init(opts Options) (err error) {
+func (in *inputs) readSettings(opts Options) (err error) {
 	if in.created, err = pack.Created(); err != nil {
 		return err
 	}

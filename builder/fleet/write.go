@@ -75,17 +75,21 @@ func (r *run) write(ctx context.Context) ([]Change, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, change := range changes {
+	data, err := encodeManifest(records)
+	if err == nil {
+		_, err = r.update(file{manifestFile, data, public})
+	}
+	return slices.Concat(changes, dropped(previous, changes)), err
+}
+
+func dropped(previous map[string]bool, current []Change) (changes []Change) {
+	for _, change := range current {
 		delete(previous, change.Hostname)
 	}
 	for _, hostname := range slices.Sorted(maps.Keys(previous)) {
 		changes = append(changes, Change{Hostname: hostname, Status: Dropped})
 	}
-	data, err := encodeManifest(records)
-	if err == nil {
-		_, err = r.update(file{manifestFile, data, public})
-	}
-	return changes, err
+	return changes
 }
 
 func (r *run) writeNode(m *member) (Change, nodeRecord, error) {

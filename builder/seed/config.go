@@ -93,7 +93,8 @@ func readConfigDisk(name string) (*ConfigDisk, error) {
 // matching returns the files that fit one of the patterns, in order.
 func (c *ConfigDisk) matching(patterns ...string) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Files)), func(name string) bool {
-		return !slices.ContainsFunc(patterns, func(pattern string) bool {
+		// macOS leaves a "._NAME" beside each file that it copies.
+		return strings.HasPrefix(path.Base(name), ".") || !slices.ContainsFunc(patterns, func(pattern string) bool {
 			ok, _ := path.Match(pattern, name)
 			return ok
 		})

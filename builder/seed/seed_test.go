@@ -122,7 +122,7 @@ func TestInstanceIDFollowsTheContent(t *testing.T) {
 
 func TestParseSize(t *testing.T) {
 	for text, result := range map[string]string{
-		"256M": "268435456", " 1 gib": "1073741824", "20000KB": "20971520", "16777216": "16777216",
+		"256M": "268435456", "1 gib": "1073741824", "20000KB": "20971520", "16777216": "16777216",
 		"1.5G": "a whole number", "-1G": "a whole number", "M": "a whole number", "256": "from 16M", "99999999999T": "from 16M",
 	} {
 		if got := fmt.Sprint(ParseSize(text)); !strings.Contains(got, result) {

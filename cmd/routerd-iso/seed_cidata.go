@@ -1,6 +1,8 @@
 package main
 
 import (
+	"slices"
+
 	"github.com/urfave/cli/v2"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
@@ -51,9 +53,8 @@ func runSeedCidata(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	// A snippet for vendor= leaves the name to Proxmox.
-	if c.String("from") == "" && c.String("user-data") == "" && format != seed.Snippet {
-		if err := wantFlags(c, "hostname"); err != nil {
+	if c.String("from") == "" {
+		if err := wantFreshSeedFlags(c, format); err != nil {
 			return err
 		}
 	}
@@ -74,6 +75,20 @@ func runSeedCidata(c *cli.Context) error {
 		return err
 	}
 	return writeOutput(c, c.String("output"), data, made.Mode())
+}
+
+func wantFreshSeedFlags(c *cli.Context, format seed.Format) error {
+	// An unset shell variable must not lock the operator out, or turn a check off.
+	for _, name := range []string{"ssh-key", "config-sha256", "config-public-key"} {
+		if c.IsSet(name) && c.String(name) == "" || slices.Contains(c.StringSlice(name), "") {
+			return usagef(c, "--%s is empty", name)
+		}
+	}
+	// A snippet for vendor= leaves the name to Proxmox.
+	if c.String("user-data") != "" || format == seed.Snippet {
+		return nil
+	}
+	return wantFlags(c, "hostname")
 }
 
 func seedSettings(c *cli.Context) (s seed.Settings, problems diag.List, err error) {
