@@ -23,7 +23,7 @@ func Init(dir string, force bool) ([]string, error) {
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return nil, fmt.Errorf("cannot make the folder %s: %w", dir, errors.Unwrap(err))
 	}
-	for i, content := range [][]byte{spec.Starter, []byte(fleet.Starter)} {
+	for i, content := range [][]byte{spec.Starter, fleet.Starter} {
 		if err := outfile.WriteBytes(paths[i], content, 0o644); err != nil {
 			return nil, err
 		}

@@ -10,10 +10,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
 	"github.com/routerd-iso/routerd-iso/bootstrap/media"
-	"github.com/routerd-iso/routerd-iso/builder/disk"
 	imagefile "github.com/routerd-iso/routerd-iso/builder/image"
 	"github.com/routerd-iso/routerd-iso/builder/manifest"
 	"github.com/routerd-iso/routerd-iso/builder/proc"
@@ -121,7 +121,7 @@ func (img *image) readMedium() error {
 		return err
 	}
 	img.medium = medium
-	if img.manifestData, err = disk.ReadFile(medium, imageinfo.MediumManifest, maxManifestSize); errors.Is(err, fs.ErrNotExist) {
+	if img.manifestData, err = readSmall(medium, imageinfo.MediumManifest, maxManifestSize); errors.Is(err, fs.ErrNotExist) {
 		return ErrNotImage
 	} else if err != nil {
 		return err
@@ -133,7 +133,7 @@ func (img *image) readMedium() error {
 }
 
 func (img *image) readManifestBeside() error {
-	data, err := readSmall(img.path+manifest.Extension, maxManifestSize)
+	data, err := readBeside(img.path+manifest.Extension, maxManifestSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w, or its %s is not beside it", ErrNotImage, manifest.Extension)
 	} else if err != nil {
@@ -143,8 +143,12 @@ func (img *image) readManifestBeside() error {
 	return err
 }
 
-func readSmall(path string, limit int64) ([]byte, error) {
-	f, err := os.Open(path)
+func readBeside(path string, limit int64) ([]byte, error) {
+	return readSmall(os.DirFS(filepath.Dir(path)), filepath.Base(path), limit)
+}
+
+func readSmall(fsys fs.FS, path string, limit int64) ([]byte, error) {
+	f, err := fsys.Open(path)
 	if err != nil {
 		return nil, err
 	}

@@ -14,7 +14,6 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
 	"github.com/routerd-iso/routerd-iso/bootstrap/slot"
 	"github.com/routerd-iso/routerd-iso/builder/digest"
-	"github.com/routerd-iso/routerd-iso/builder/disk"
 	imagefile "github.com/routerd-iso/routerd-iso/builder/image"
 	"github.com/routerd-iso/routerd-iso/builder/manifest"
 	"github.com/routerd-iso/routerd-iso/builder/sign"
@@ -58,7 +57,7 @@ func Verify(ctx context.Context, path string, publicKeys []string) (*Verdict, er
 	} else {
 		v.add("manifest", errors.New("it has no digest of the image"))
 	}
-	if line, err := readSmall(path+manifest.SumExtension, 1<<20); err == nil {
+	if line, err := readBeside(path+manifest.SumExtension, 1<<20); err == nil {
 		want, _, _ := strings.Cut(strings.TrimLeft(string(line), "\ufeff\\"), " ")
 		v.add("checksum", checkFile(path, want))
 	} else if !errors.Is(err, fs.ErrNotExist) {
@@ -71,7 +70,7 @@ func Verify(ctx context.Context, path string, publicKeys []string) (*Verdict, er
 }
 
 func (img *image) checkMedium(v *Verdict) {
-	marker, err := disk.ReadFile(img.medium, imagefile.MarkerPath(img.manifest.ID), 4096)
+	marker, err := readSmall(img.medium, imagefile.MarkerPath(img.manifest.ID), 4096)
 	if err == nil {
 		err = compare(digest.Bytes(img.manifestData), string(marker))
 	}
@@ -128,7 +127,7 @@ func compare(got digest.Sum, want string) error {
 }
 
 func checkSignature(path string, publicKeys []string) error {
-	signature, err := readSmall(path+sign.Extension, 1<<20)
+	signature, err := readBeside(path+sign.Extension, 1<<20)
 	if err != nil {
 		return err
 	}
