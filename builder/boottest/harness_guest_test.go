@@ -25,7 +25,8 @@ const patience = 5 * time.Minute
 // guest is a machine whose methods end the test when they fail.
 type guest struct {
 	*vm.Machine
-	t *testing.T
+	t         *testing.T
+	poweredOn time.Time
 }
 
 // boot powers a guest on, and returns at once. The image defaults to the shared
@@ -45,7 +46,7 @@ func boot(t *testing.T, opts vm.Options) *guest {
 	if err != nil {
 		t.Fatal(err)
 	}
-	g := &guest{machine, t}
+	g := &guest{machine, t, time.Now()}
 	t.Cleanup(func() {
 		if t.Failed() {
 			g.logEvidence()
@@ -84,6 +85,7 @@ func (g *guest) status() status.Status {
 	g.t.Helper()
 	result, err := g.WaitBootstrap(g.ctx())
 	g.must(err)
+	g.t.Logf("the bootstrap had finished %v after power-on", time.Since(g.poweredOn).Round(time.Second))
 	s, err := status.Parse(result.Stdout)
 	if err != nil {
 		g.t.Fatalf("%v\n%s%s", err, result.Stdout, result.Stderr)

@@ -65,7 +65,7 @@ func dist(t *testing.T) string {
 // copy of the host's database, where `make test` has met them.
 func installDeb(t *testing.T) string {
 	t.Helper()
-	deb := filepath.Join(dist(t), "routerd-iso_0.0.1~rc1_amd64.deb")
+	deb := filepath.Join(dist(t), "routerd-iso_0.0.1-rc1_amd64.deb")
 	if depends := host(t, "dpkg-deb", "--field", deb, "Depends"); !strings.Contains(depends, "mmdebstrap") {
 		t.Errorf("the package depends only on %s", depends)
 	}
