@@ -6,6 +6,7 @@ import "github.com/urfave/cli/v2"
 func commands() []*cli.Command {
 	return []*cli.Command{
 		// Each command lives in the file of its name.
+		validateCommand(),
 		seedCommand(),
 		initCommand(),
 		doctorCommand(),
@@ -21,5 +22,7 @@ func commands() []*cli.Command {
 		customizeCommand(),
 		inspectCommand(),
 		runCommand(),
+		schemaCommand(),
+		completionCommand(),
 	}
 }

@@ -1,0 +1,129 @@
+package validate
+
+import (
+	"bytes"
+	"compress/gzip"
+	"io"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
+	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/builder/fleet"
+	"github.com/routerd-iso/routerd-iso/builder/spec"
+)
+
+// Kind is what a file was taken for.
+type Kind string
+
+// The kinds. Unknown is for what could not be read at all.
+const (
+	UserData      Kind = "user-data"
+	Image         Kind = "image"
+	Fleet         Kind = "fleet"
+	Router        Kind = "router"
+	Bundle        Kind = "bundle"
+	NetworkConfig Kind = "network-config"
+	MetaData      Kind = "meta-data"
+	Seed          Kind = "seed"
+	ConfigDisk    Kind = "config-disk"
+	Unknown       Kind = "unknown"
+)
+
+// FileKinds returns the kinds that Options.Kind may be.
+func FileKinds() []Kind {
+	return []Kind{UserData, Image, Fleet, Router, Bundle, NetworkConfig, MetaData}
+}
+
+// recognise tells a file's kind by its content, and by its name only where the
+// content says nothing. What is left is user-data, whose reader then says what
+// is wrong with it.
+func recognise(name string, data []byte) Kind {
+	if isArchive(data) {
+		return Bundle
+	}
+	text, problems := yamldoc.Text(name, data, yamldoc.Options{MaxSize: fleet.MaxSize})
+	if problems != nil {
+		text = yamldoc.TrimBOM(data[:min(len(data), fleet.MaxSize)])
+	}
+	start := strings.ToLower(string(bytes.TrimSpace(text[:min(len(text), 4096)])))
+	for _, header := range []string{"#cloud-", "# cloud-config", "#!", "#include", "## template:", "content-type:", "mime-version:"} {
+		if strings.HasPrefix(start, header) {
+			return UserData
+		}
+	}
+	if kind := kindByKeys(topKeys(text)); kind != "" {
+		return kind
+	}
+	if fleet.IsCSV(name, data) {
+		return Fleet
+	}
+	base := strings.ToLower(filepath.Base(name))
+	for _, kind := range []Kind{Image, Fleet, Router, NetworkConfig, MetaData} {
+		if stem, _, _ := strings.Cut(base, "."); stem == string(kind) {
+			return kind
+		}
+	}
+	return UserData
+}
+
+// isArchive looks inside gzip, which user-data may be in too.
+func isArchive(data []byte) bool {
+	unpacked, err := gzip.NewReader(bytes.NewReader(data))
+	if err != nil {
+		return bundle.Sniff(data) != bundle.Plain && bundle.Sniff(data) != bundle.TarGzip
+	}
+	head, _ := io.ReadAll(io.LimitReader(unpacked, 512))
+	return bundle.Sniff(head) == bundle.Tar
+}
+
+// topKeys returns a document's first-level keys, also if it cannot be parsed.
+func topKeys(text []byte) (keys []string) {
+	if doc, _ := yamldoc.Parse("", text, yamldoc.Options{}); doc != nil {
+		for key := range yamldoc.Pairs(doc.Root) {
+			keys = append(keys, key.Value)
+		}
+		return keys
+	}
+	for line := range bytes.Lines(text) {
+		if key, _, found := bytes.Cut(line, []byte(":")); found && len(keys) < 100 && !bytes.ContainsAny(key, " \t#") {
+			keys = append(keys, strings.Trim(string(key), `"'`))
+		}
+	}
+	return keys
+}
+
+func kindByKeys(keys []string) Kind {
+	has := func(names ...string) bool {
+		return slices.ContainsFunc(keys, func(key string) bool { return slices.Contains(names, key) })
+	}
+	switch {
+	case has("apiVersion", "kind"):
+		return Router
+	case has("nodes", "defaults", "base_url"):
+		return Fleet
+	case has("instance-id", "local-hostname", "public-keys", "uuid"):
+		return MetaData
+	case has("hostname", "fqdn", "routerd", "ssh_authorized_keys", "users", "write_files", "runcmd", "bootcmd"):
+		return UserData
+	case has("network", "config", "ethernets", "links"):
+		return NetworkConfig
+	}
+	// Other kinds have these two keys as well.
+	names := slices.DeleteFunc(yamlNames(reflect.TypeFor[spec.Spec]()), func(name string) bool { return name == "packages" || name == "version" })
+	if slices.ContainsFunc(keys, func(key string) bool { return yamldoc.Suggest(key, names) != "" }) || has("version") && has("packages") {
+		return Image
+	}
+	return ""
+}
+
+func yamlNames(t reflect.Type) (names []string) {
+	for field := range t.Fields() {
+		if name, _, _ := strings.Cut(field.Tag.Get("yaml"), ","); name != "" {
+			names = append(names, name)
+		}
+	}
+	return names
+}

@@ -1,0 +1,77 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/builder/validate"
+)
+
+func validateCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "validate",
+		Usage:     "check user-data, image.yaml, fleet files, router.yaml, bundles and seeds",
+		ArgsUsage: "FILE...",
+		Description: `Tells each file's kind by its content, and reports every problem with its position.
+The exit status is 1 if any file has an error.
+
+   routerd-iso validate user-data.yaml --provider aws
+   routerd-iso validate --strict image.yaml fleet.yaml cidata.iso`,
+		Flags: []cli.Flag{
+			&cli.StringFlag{Name: "provider", Usage: "also check the size of user-data for `P`: pve, aws, azure, oci or metal"},
+			&cli.BoolFlag{Name: "strict", Usage: "fail on warnings too"},
+			&cli.BoolFlag{Name: "allow-secrets", Usage: "accept keys and credentials in user-data"},
+			&cli.StringFlag{Name: "kind", Usage: "take files for this `KIND`: user-data, image, fleet, router, bundle, network-config or meta-data"},
+			jsonFlag(),
+		},
+		Action: runValidate,
+	}
+}
+
+func runValidate(c *cli.Context) error {
+	if err := wantArgs(c, 1, -1); err != nil {
+		return err
+	}
+	opts, err := validateOptions(c)
+	if err != nil {
+		return err
+	}
+	report := struct {
+		Valid    bool               `json:"valid"`
+		Files    []*validate.Result `json:"files"`
+		Problems diag.List          `json:"problems"`
+	}{Valid: true, Problems: diag.List{}}
+	for _, path := range c.Args().Slice() {
+		result := validate.File(path, c.App.Reader, opts)
+		report.Valid = report.Valid && result.Valid
+		if c.Bool("json") {
+			report.Files, report.Problems = append(report.Files, result), append(report.Problems, result.Problems...)
+		} else if err := result.Print(c.App.Writer); err != nil {
+			return err
+		}
+	}
+	if c.Bool("json") {
+		err = printJSON(c, report)
+	}
+	if err == nil && !report.Valid {
+		return exitStatus(1)
+	}
+	return err
+}
+
+func validateOptions(c *cli.Context) (validate.Options, error) {
+	opts := validate.Options{Kind: validate.Kind(c.String("kind")), Provider: c.String("provider"), AllowSecrets: c.Bool("allow-secrets"), Strict: c.Bool("strict")}
+	switch opts.Provider {
+	case "proxmox":
+		opts.Provider = "pve"
+	case "", "pve", "aws", "azure", "oci", "metal", "nocloud", "configdrive":
+	default:
+		return opts, usagef(c, "unknown provider %q: use pve, aws, azure, oci or metal", opts.Provider)
+	}
+	if opts.Kind != "" && !slices.Contains(validate.FileKinds(), opts.Kind) {
+		return opts, usagef(c, "unknown kind %q", opts.Kind)
+	}
+	return opts, nil
+}
