@@ -68,7 +68,7 @@ func (id *Identity) readDocuments(seed *source.Seed) {
 	described := user
 	if data, name := id.disk.read(&id.Problems, "user-data", "routerd/user-data"); len(data) > 0 {
 		onDisk := parse("config-disk/"+name, data)
-		id.Config = onDisk.Over(user)
+		id.Config = onDisk.Over(user, vendor)
 		if user.SHA256 == "" {
 			described = onDisk
 		}
