@@ -79,11 +79,16 @@ func isArchive(data []byte) bool {
 	return bundle.Sniff(head) == bundle.Tar
 }
 
-// topKeys returns a document's first-level keys, also if it cannot be parsed.
+// topKeys returns a document's first-level keys and those of packages, also
+// if it cannot be parsed.
 func topKeys(text []byte) (keys []string) {
 	if doc, _ := yamldoc.Parse("", text, yamldoc.Options{}); doc != nil {
 		for key := range yamldoc.Pairs(doc.Root) {
 			keys = append(keys, key.Value)
+		}
+		// In user-data, packages is a list.
+		for key := range yamldoc.Pairs(yamldoc.Get(doc.Root, "packages")) {
+			keys = append(keys, "packages."+key.Value)
 		}
 		return keys
 	}
@@ -111,9 +116,8 @@ func kindByKeys(keys []string) Kind {
 	case has("network", "config", "ethernets", "links"):
 		return NetworkConfig
 	}
-	// Other kinds have these two keys as well.
-	names := slices.DeleteFunc(yamlNames(reflect.TypeFor[spec.Spec]()), func(name string) bool { return name == "packages" || name == "version" })
-	if slices.ContainsFunc(keys, func(key string) bool { return yamldoc.Suggest(key, names) != "" }) || has("version") && has("packages") {
+	names := slices.DeleteFunc(yamlNames(reflect.TypeFor[spec.Spec]()), func(name string) bool { return name == "packages" })
+	if slices.ContainsFunc(keys, func(key string) bool { return yamldoc.Suggest(key, names) != "" }) || has("packages.add", "packages.remove", "packages.only") {
 		return Image
 	}
 	return ""

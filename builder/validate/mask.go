@@ -12,7 +12,7 @@ const mask = "********"
 
 var (
 	// secretWord marks a line, and the lines below its key, as private.
-	secretWord = regexp.MustCompile(`(?i)pass(w|phrase)|secrets?([^_]|_[^r]|$)|token|credential|private.?key|pre.?shared|\bpsk\b|api.?key|authorization|\b(content|headers)["']?\s*:|\$\w{1,2}\$`)
+	secretWord = regexp.MustCompile(`(?i)\bpa[sword]{4,7}\b|pas+w|passphrase|secrets?([^_]|_[^r]|$)|token|credential|private.?key|pre.?shared|\bpsk\b|api.?key|authorization|\b(content|headers)["']?\s*:|\$\w{1,2}\$`)
 	leadingKey = regexp.MustCompile(`^[\s-]*([\w-]{1,30}: )?`)
 	// urlSecret is a URL's user and password, or its query and fragment.
 	urlSecret = regexp.MustCompile(`(://)[^/\s]*(@)|(\S\?)\S+`)
