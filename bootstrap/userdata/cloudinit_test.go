@@ -54,7 +54,11 @@ func TestMergingAgreesWithCloudInit(t *testing.T) {
 	var answers []struct{ Config json.RawMessage }
 	testenv.CloudInit(t, questions, &answers)
 	for i, question := range questions {
-		doc, _ := parse(question.UserData, Node)
+		doc, problems := parse(question.UserData, Node)
+		if strings.Contains(problems.Error(), "merge text into a list") {
+			// The one difference: cloud-init would add each character as an item.
+			continue
+		}
 		var got any
 		if err := doc.merged.Decode(&got); err != nil {
 			t.Fatal(err)

@@ -2,6 +2,8 @@ package userdata
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -18,22 +20,30 @@ func (r *reader) mergeParts(parts []part) *yaml.Node {
 		if p.root == nil {
 			continue
 		}
-		declaration := mergeDeclaration(p.root)
-		rules, err := rulesOf(declaration, p.mergeType)
-		if _, ok := rules["dict"]; err != nil || !ok {
-			reason := "without a dict() rule the whole part is dropped"
-			if err != nil {
-				reason = err.Error()
-			}
+		next, err := r.mergePart(merged, p)
+		if err != nil {
 			r.droppedPart = true
-			r.report(cmp.Or(declaration, p.root),
-				diag.Errorf("invalid_merge_rule", "cannot use the merge rules: %s", reason).WithHint("write, for example, %s", seedMergeType))
+			r.report(cmp.Or(mergeDeclaration(p.root), p.root),
+				diag.Errorf("invalid_merge_rule", "cannot use the merge rules: %v", err).WithHint("write, for example, %s", seedMergeType))
 			continue
 		}
-		m := merger{reader: r, rules: rules, declared: p.mergeType != "" || declaration != nil}
-		merged = m.merge(merged, without(p.root, "merge_how", "merge_type"), "")
+		merged = next
 	}
 	return merged
+}
+
+func (r *reader) mergePart(earlier *yaml.Node, p part) (*yaml.Node, error) {
+	declaration := mergeDeclaration(p.root)
+	rules, err := rulesOf(declaration, p.mergeType)
+	if err != nil {
+		return nil, err
+	}
+	if _, present := rules["dict"]; !present {
+		return nil, errors.New("without a dict() rule the whole part is dropped")
+	}
+	m := &merger{reader: r, rules: rules, declared: p.mergeType != "" || declaration != nil}
+	merged := m.merge(earlier, without(p.root, "merge_how", "merge_type"), "")
+	return merged, m.err
 }
 
 // merger follows cloud-init's code, which differs from its manual. It changes
@@ -43,10 +53,11 @@ type merger struct {
 	rules mergeRules
 	// declared is false where the part has the default rules for want of any.
 	declared bool
+	err      error
 }
 
 // merge picks the merger by the type of the earlier value.
-func (m merger) merge(earlier, later *yaml.Node, path string) *yaml.Node {
+func (m *merger) merge(earlier, later *yaml.Node, path string) *yaml.Node {
 	_, present := m.rules[mergerFor(earlier)]
 	switch {
 	case !present:
@@ -58,7 +69,7 @@ func (m merger) merge(earlier, later *yaml.Node, path string) *yaml.Node {
 	case !m.rules.has("str", "append"):
 		return later
 	case mergerFor(later) != "str":
-		return m.keep(earlier, later, path)
+		return m.clash(earlier, later, path)
 	}
 	joined := m.derive(earlier, nil)
 	joined.Value, joined.Style = earlier.Value+later.Value, yaml.DoubleQuotedStyle
@@ -80,7 +91,7 @@ func mergerFor(n *yaml.Node) string {
 }
 
 // recurses reports whether a merger's options descend into a later value.
-func (m merger) recurses(merger string, later *yaml.Node) bool {
+func (m *merger) recurses(merger string, later *yaml.Node) bool {
 	switch mergerFor(later) {
 	case "dict":
 		return merger == "dict" || m.rules.has(merger, "recurse_dict")
@@ -92,7 +103,7 @@ func (m merger) recurses(merger string, later *yaml.Node) bool {
 	return false
 }
 
-func (m merger) mergeMap(earlier, later *yaml.Node, path string) *yaml.Node {
+func (m *merger) mergeMap(earlier, later *yaml.Node, path string) *yaml.Node {
 	if later.Kind != yaml.MappingNode {
 		return m.keep(earlier, later, path)
 	}
@@ -120,7 +131,7 @@ func (m merger) mergeMap(earlier, later *yaml.Node, path string) *yaml.Node {
 	return m.derive(earlier, slices.DeleteFunc(content, func(n *yaml.Node) bool { return n == nil }))
 }
 
-func (m merger) mergeList(earlier, later *yaml.Node, path string) *yaml.Node {
+func (m *merger) mergeList(earlier, later *yaml.Node, path string) *yaml.Node {
 	items := later.Content
 	if later.Kind != yaml.SequenceNode {
 		// Python takes a map as the list of its keys.
@@ -131,12 +142,15 @@ func (m merger) mergeList(earlier, later *yaml.Node, path string) *yaml.Node {
 	}
 	switch adds := m.rules.has("list", "append", "prepend"); {
 	case adds && later.Kind == yaml.ScalarNode:
-		return m.keep(earlier, later, path)
+		return m.clash(earlier, later, path)
 	case m.rules.has("list", "append"):
 		return m.derive(earlier, slices.Concat(earlier.Content, items))
 	case adds:
 		return m.derive(earlier, slices.Concat(items, earlier.Content))
 	case m.rules.has("list", "no_replace") && !m.rules.has("list", "replace"):
+		if later.Kind == yaml.MappingNode && len(earlier.Content) > 0 && len(items) > 0 {
+			return m.clash(earlier, later, path)
+		}
 		return m.keep(earlier, later, path)
 	case later.Kind != yaml.SequenceNode:
 		return later
@@ -157,7 +171,7 @@ func (m merger) mergeList(earlier, later *yaml.Node, path string) *yaml.Node {
 }
 
 // keep returns the earlier value, and warns if that loses anything.
-func (m merger) keep(earlier, later *yaml.Node, path string) *yaml.Node {
+func (m *merger) keep(earlier, later *yaml.Node, path string) *yaml.Node {
 	if !yamldoc.IsNull(later) && !equal(earlier, later) {
 		m.report(later, diag.Warningf("merge_ignored", "this value of %s is ignored: the platform's settings or an earlier part set it, and win", yamldoc.Name(path)).
 			WithHint("remove one of the two, or set merge_how"))
@@ -165,8 +179,15 @@ func (m merger) keep(earlier, later *yaml.Node, path string) *yaml.Node {
 	return earlier
 }
 
+// clash fails the part. Here cloud-init drops it too, or, for text that is added
+// to a list, makes an item of each character.
+func (m *merger) clash(earlier, later *yaml.Node, path string) *yaml.Node {
+	m.err = fmt.Errorf("they would merge %s into %s at %s", yamldoc.Describe(later), yamldoc.Describe(earlier), yamldoc.Name(path))
+	return earlier
+}
+
 // derive returns a new node in the place of n.
-func (m merger) derive(n *yaml.Node, content []*yaml.Node) *yaml.Node {
+func (m *merger) derive(n *yaml.Node, content []*yaml.Node) *yaml.Node {
 	out := *n
 	out.Content = content
 	m.origin[&out] = m.origin[n]

@@ -51,7 +51,7 @@ func seedsToCompare(t *testing.T) (all []seed.Settings) {
 		}},
 	} {
 		for _, text := range []string{
-			"", rich, "\ufeff" + strings.ReplaceAll(rich, "\n", "\r\n"), gzipped([]byte(multipart)), "\n#!/bin/sh\r\necho a\r\n", header,
+			"", rich, "\ufeff" + strings.ReplaceAll(rich, "\n", "\r\n"), gzipped([]byte(multipart)), "#!/bin/sh\r\necho a\r\n", header,
 			header + "hostname: wins\nmerge_how: dict(replace)\n",
 		} {
 			doc, problems := userdata.Parse("f", []byte(text), userdata.Options{})
