@@ -76,7 +76,7 @@ func (l Link) check() error {
 		return errors.New(`its name must be up to 15 letters, digits, "_", "-" and "."`)
 	case l.MAC == "" && l.Name == "" && l.Driver == "":
 		return errors.New("it has neither a name nor a MAC address")
-	case l.Name != "" && !madeOf(l.Name, "_-.*?[]") || l.Driver != "" && !madeOf(l.Driver, "_-.*?[]") || len(l.Name+l.Driver) > 128:
+	case !isPattern(l.Name) || !isPattern(l.Driver):
 		return errors.New("its name or driver is not one that a link can have")
 	case l.MTU != 0 && (l.MTU < 68 || l.MTU > 65535):
 		return errors.New("its MTU must be from 68 to 65535")
@@ -85,13 +85,18 @@ func (l Link) check() error {
 	case !slices.Contains([]string{"", "balance-rr", "active-backup", "balance-xor", "broadcast", "802.3ad", "balance-tlb", "balance-alb"}, l.BondMode):
 		return errors.New("its bond mode is unknown")
 	}
-	for _, route := range l.Routes {
-		if !route.To.IsValid() || route.Via.IsValid() && route.Via.Is4() != route.To.Addr().Is4() {
-			return errors.New("a route needs a destination, and a gateway of the same address family")
-		}
+	if slices.ContainsFunc(l.Routes, Route.mixesFamilies) {
+		return errMixedRoute
 	}
 	return nil
 }
+
+var errMixedRoute = errors.New("a route's gateway must be of the same address family as its destination")
+
+func (r Route) mixesFamilies() bool { return r.Via.IsValid() && r.Via.Is4() != r.To.Addr().Is4() }
+
+// isPattern accepts a name, a shell pattern for one, or nothing.
+func isPattern(text string) bool { return text == "" || madeOf(text, "_-.*?[]") && len(text) <= 64 }
 
 func madeOf(text, extra string) bool {
 	return text != "" && !strings.ContainsFunc(text, func(r rune) bool {

@@ -107,8 +107,8 @@ func (b *builder) globalRoute(n *yaml.Node) {
 		return
 	}
 	route, err := v.route()
-	if err == nil {
-		err = Link{Kind: Ethernet, Name: "any", Routes: []Route{route}}.check()
+	if err == nil && route.mixesFamilies() {
+		err = errMixedRoute
 	}
 	if err != nil {
 		b.fail(b.at(n), "%v", err)

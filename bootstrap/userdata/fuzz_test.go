@@ -20,7 +20,9 @@ func checkDocument(t *testing.T, text string) {
 			t.Fatalf("bad key %q", key)
 		}
 	}
-	doc.Review()
+	if doc.Review().HasErrors() {
+		t.Fatal("a review gives only warnings")
+	}
 	operator, problems := Parse("f", []byte(text), Options{AllowSecrets: true})
 	data, composed, _ := Compose(Platform{Hostname: "a", AuthorizedKeys: []string{sshKey(1)}}, operator, true)
 	if problems.HasErrors() || data == nil {

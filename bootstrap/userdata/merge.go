@@ -77,10 +77,10 @@ func (m *merger) merge(earlier, later *yaml.Node, path string) *yaml.Node {
 }
 
 func mergerFor(n *yaml.Node) string {
-	switch {
-	case n.Kind == yaml.MappingNode:
+	if n.Kind == yaml.MappingNode {
 		return "dict"
-	case n.Kind == yaml.SequenceNode:
+	}
+	if n.Kind == yaml.SequenceNode {
 		return "list"
 	}
 	// cloud-init reads YAML 1.1, where a bare yes, no, on or off is not text.

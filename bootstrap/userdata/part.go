@@ -125,6 +125,8 @@ func missingHeader(start []byte) diag.Problem {
 	switch lower := bytes.ToLower(start); {
 	case bytes.HasPrefix(lower, []byte("# cloud-config")):
 		return p.WithHint(`remove the space after "#"`)
+	case bytes.HasPrefix(lower, []byte("```")):
+		return p.WithHint("remove the lines of backquotes that came with the example")
 	case bytes.Contains(lower, []byte("\n#cloud-config")):
 		return p.WithHint(`move "#cloud-config" up to the first line`)
 	}

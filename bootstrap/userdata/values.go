@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/url"
 	"path"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -128,13 +129,13 @@ func checkAbsolute(text string) (string, error) {
 func isHash(text string) bool {
 	fields := strings.Split(text, "$")
 	return len(fields) >= 4 && fields[0] == "" && madeOf(text, "$./=,+-") &&
-		strings.Contains(" 1 2a 2b 2y 5 6 7 y gy ", " "+fields[1]+" ")
+		slices.Contains([]string{"1", "2a", "2b", "2y", "5", "6", "7", "y", "gy"}, fields[1])
 }
 
 // isPortableHash reports whether cloud-init, too, takes text for a hash where
 // plain text is also allowed.
 func isPortableHash(text string) bool {
-	return isHash(text) && strings.Contains(" 1 2a 2y 5 6 ", " "+strings.Split(text, "$")[1]+" ")
+	return isHash(text) && slices.Contains([]string{"1", "2a", "2y", "5", "6"}, strings.Split(text, "$")[1])
 }
 
 func checkHash(text string) (string, error) {

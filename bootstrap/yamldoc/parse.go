@@ -103,6 +103,11 @@ func syntaxProblem(name string, text []byte, err error) diag.Problem {
 		p = relocate(tooDeep(), p)
 	case tab >= 0:
 		p.Column, p.Hint = tab+1, "indent with spaces, not tabs"
+	case bytes.HasPrefix(source, []byte("```")):
+		p.Hint = "remove the lines of backquotes that came with the example"
+	case bytes.Contains(text, []byte(":\u00a0")):
+		p = atOffset(p, text, bytes.Index(text, []byte(":\u00a0"))+1)
+		p.Hint = "replace the no-break space with a plain one"
 	case strings.HasPrefix(reason, "mapping values"):
 		p.Hint = `check the indentation, and quote a value that holds ": "`
 	case strings.Contains(reason, "escape") || strings.Contains(reason, "hexdecimal"):

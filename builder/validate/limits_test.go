@@ -59,14 +59,27 @@ func TestLimits(t *testing.T) {
 	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", program, testenv.Path(t, "cmd", "routerd-iso")).CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
 	}
-	for _, c := range hostile() {
-		if err := os.WriteFile(input, []byte(c.text), 0o600); err != nil {
+	run := func(text string, status int, says string, args ...string) {
+		if err := os.WriteFile(input, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		cmd := exec.CommandContext(t.Context(), testenv.Program(t, "prlimit"), "--data=400000000", "--cpu=10", program, "validate", input)
+		args = append([]string{"--data=400000000", "--cpu=10", program}, append(args, input)...)
+		cmd := exec.CommandContext(t.Context(), testenv.Program(t, "prlimit"), args...)
 		out, _ := cmd.CombinedOutput()
-		if cmd.ProcessState.ExitCode() != 1 || !strings.Contains(string(out), c.says) {
-			t.Errorf("%.60q: %v, want a refusal about %q:\n%.500s", c.text, cmd.ProcessState, c.says, out)
+		if cmd.ProcessState.ExitCode() != status || !strings.Contains(string(out), says) {
+			t.Errorf("%.60q: %v, want a refusal about %q:\n%.500s", text, cmd.ProcessState, says, out)
 		}
+	}
+	for _, c := range hostile() {
+		run(c.text, 1, c.says, "validate")
+	}
+	// A node parses sixteen times as much as the host does.
+	for text, says := range map[string]string{
+		"runcmd: [" + strings.Repeat("a,", 500_000) + "]":              "YAML keys and values",
+		"runcmd:\n" + strings.Repeat("- a\n", 250_000) + "]":           "cannot parse YAML",
+		"ssh_authorized_keys: [" + strings.Repeat("a,", 90_000) + "]":  "more problems are not shown",
+		"ssh_authorized_keys: |\n" + strings.Repeat(" a b\n", 200_000): "cannot read the SSH public key",
+	} {
+		run("#cloud-config\n"+text, 0, says, "explain", "--seed")
 	}
 }
