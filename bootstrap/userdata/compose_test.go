@@ -56,7 +56,7 @@ func operatorFiles() *rapid.Generator[string] {
 	lines := rapid.SliceOfDistinct(rapid.SampledFrom([]string{
 		"hostname: other", "hostname:", "fqdn: other.lab", "user: other", "user: {name: other, shell: /bin/sh}", "users: [default, bob]",
 		"ssh_authorized_keys: [" + sshKey(9) + "]", "ssh_authorized_keys: " + sshKey(9), "ssh_pwauth: false", "disable_root: false",
-		"routerd: {node_role: other, config_url: 'http://other/'}", "routerd:", "config-url: http://old/", "runcmd: [echo ü]", "# --routerd-: ",
+		"routerd: {node_role: other, config_url: 'http://other/'}", "routerd:", "chpasswd: {list: ['bob:x']}", "config-url: http://old/", "runcmd: [echo ü]", "# --routerd-: ",
 	}), func(line string) string { return strings.Split(line, ":")[0] })
 	single := rapid.OneOf(
 		rapid.Map(lines, func(lines []string) string { return header + strings.Join(lines, "\n") }),
@@ -100,7 +100,7 @@ func TestMergingNeverAltersAPlatformValue(t *testing.T) {
 		if !kept(p.Hostname, c.Hostname) || !kept(p.LoginUser, c.DefaultUser.Name) || !kept(p.Routerd.NodeRole, c.Routerd.NodeRole) ||
 			!kept(p.Routerd.Pointer.URL, c.Routerd.Pointer.URL) || !kept(p.Routerd.Pointer.SHA256, c.Routerd.Pointer.SHA256) ||
 			!strings.HasPrefix(strings.Join(c.AuthorizedKeys, "\n"), strings.Join(p.AuthorizedKeys, "\n")) ||
-			p.DisableRoot && !c.DisableRoot || p.SSHPasswordAuth && !*c.SSHPasswordAuth || p.PasswordHash != "" && !c.HasPassword() {
+			p.DisableRoot && !c.DisableRoot || p.SSHPasswordAuth && !*c.SSHPasswordAuth || !kept(p.PasswordHash, c.DefaultUser.HashedPassword) {
 			t.Fatalf("the node reads %+v", c)
 		}
 	})

@@ -18,10 +18,12 @@ func (r *reader) passwords(root *yaml.Node, c *Config) {
 		"list":   func(f field) { c.Passwords = append(c.Passwords, r.passwordList(f)...) },
 	})
 	if f := (field{yamldoc.Get(root, "password"), "password"}); !yamldoc.IsNull(f.Node) {
-		if value := r.secretLine(f); len(c.Passwords) > 0 {
-			r.report(f.Node, diag.Warningf("key_skipped", "password is skipped, because chpasswd names users").WithHint("add the login user to chpasswd.users"))
-		} else if value != "" {
+		switch value := r.secretLine(f); {
+		case value == "":
+		case len(c.Passwords) == 0:
 			c.Passwords = []Password{r.guessPassword(f, "", value)}
+		case value != c.DefaultUser.HashedPassword:
+			r.report(f.Node, diag.Warningf("key_skipped", "password is skipped, because chpasswd names users").WithHint("add the login user to chpasswd.users"))
 		}
 	}
 	c.ExpirePasswords = expire && len(c.Passwords) > 0

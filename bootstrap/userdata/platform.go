@@ -83,12 +83,13 @@ func (p Platform) marshal() []byte {
 	text(&top, "hostname", p.Hostname)
 	// As a map, user also wins over a map in the operator's document; text would not.
 	text(&user, "  name", p.LoginUser)
+	text(&user, "  hashed_passwd", p.PasswordHash)
+	line(&user, p.PasswordHash != "", "  lock_passwd: false")
+	// password alone would be skipped if the operator's chpasswd names anybody. It
+	// is there to win over the operator's password.
 	if isPortableHash(p.PasswordHash) {
 		text(&top, "password", p.PasswordHash)
 		line(&top, true, "chpasswd:\n  expire: false")
-	} else {
-		text(&user, "  hashed_passwd", p.PasswordHash)
-		line(&user, p.PasswordHash != "", "  lock_passwd: false")
 	}
 	line(&top, user.Len() > 0, "user:\n"+strings.TrimSuffix(user.String(), "\n"))
 	line(&top, len(p.AuthorizedKeys) > 0, "ssh_authorized_keys:")
@@ -125,7 +126,7 @@ func unmarshalPlatform(body []byte) *Platform {
 	p := Platform{
 		Hostname:        text("hostname"),
 		LoginUser:       text("user", "name"),
-		PasswordHash:    text("password") + text("user", "hashed_passwd"),
+		PasswordHash:    text("user", "hashed_passwd"),
 		DisableRoot:     text("disable_root") == "true",
 		SSHPasswordAuth: text("ssh_pwauth") == "true",
 		Routerd: Routerd{

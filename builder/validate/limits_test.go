@@ -45,7 +45,7 @@ func hostile() []struct{ text, says string } {
 		{strings.Repeat(zeros, 16), "more than 1048576 bytes"},
 		{header + strings.Repeat("#", 80<<20), "more than 1048576 bytes"},
 		{header + "write_files: [&f {path: /a, encoding: gz+b64, content: " + small + "}" + strings.Repeat(",*f", 1000) + "]", "write_files to more than"},
-		{multipart("Content-Transfer-Encoding: base64\n\n"+small, 12), "more than 1048576 bytes"},
+		{multipart("Content-Transfer-Encoding: base64\n\n"+small, 3), "more than 1048576 bytes"},
 		{multipart("\n#!a", 6000), "more than 100 MIME parts"},
 		{nested, "nested more than 4"},
 		{links, "more than 256 links"},
