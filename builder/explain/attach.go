@@ -65,7 +65,7 @@ func (n *node) open(path string, labels ...string) (*disk.Disk, error) {
 	}
 	n.opened = append(n.opened, d)
 	if d.Type != "" && !d.HasLabel(labels...) {
-		n.problems = append(n.problems, diag.Warningf("label_unknown", "a node would ignore %s, whose label is %q", path, d.Label).
+		n.problems = append(n.problems, diag.Warningf("seed_label_wrong", "a node would ignore %s, whose label is %q", path, d.Label).
 			WithHint("label it %s", strings.Join(labels, " or ")))
 		return nil, nil
 	}
