@@ -195,7 +195,8 @@ func TestWrongDigestFromAFATSeed(t *testing.T) {
 	if got, err := g.ssh(key, "root", "grep -c unwanted /usr/local/etc/routerd/router.yaml || true"); got != "0" {
 		t.Errorf("want a reachable node without the config, got %q, %v", got, err)
 	}
-	g.want("runuser -u root -- script -qc 'login -f root' /dev/null </dev/null | grep -c sha256_mismatch", "1")
+	g.sh("systemctl restart serial-getty@ttyS0")
+	g.expect("[sha256_mismatch]") // The banner after a login.
 	checkExplainAgrees(t, s, "--seed", seed.Path, "--serve", www)
 	checkNoLeak(g, "")
 
