@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"testing"
 )
 
@@ -62,4 +63,37 @@ func OutsideData(t testing.TB, name string) string {
 		t.Skipf("the reference data %s is absent; ROUTERD_ISO_TEST_DATA names its folder", name)
 	}
 	return path
+}
+
+// Must ends the test if a step of its setup failed.
+func Must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// WantError fails the test unless err gives every one of the reasons.
+func WantError(t testing.TB, err error, reasons ...string) {
+	t.Helper()
+	for _, reason := range reasons {
+		if err == nil || !strings.Contains(err.Error(), reason) {
+			t.Errorf("got the error %v\nwant one that says %q", err, reason)
+		}
+	}
+}
+
+// WriteFiles writes files, given by relative path, into dir, and returns dir. One
+// that starts with "#!" is executable.
+func WriteFiles(t testing.TB, dir string, files map[string]string) string {
+	t.Helper()
+	for name, content := range files {
+		path, mode := filepath.Join(dir, name), os.FileMode(0o644)
+		if strings.HasPrefix(content, "#!") {
+			mode = 0o755
+		}
+		Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		Must(t, os.WriteFile(path, []byte(content), mode))
+	}
+	return dir
 }

@@ -84,6 +84,9 @@ func (m *Medium) Convert(ctx context.Context, w io.Writer, path string, format F
 	if err != nil || format != VHD {
 		return err
 	}
+	if size%mebibyte != 0 {
+		return fmt.Errorf("this version of xorriso wrote a disk of %d bytes, and Azure takes only whole MiB", size)
+	}
 	_, err = w.Write(vhdFooter(size, m.o.Time, m.ID))
 	return err
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
+	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
 	"github.com/routerd-iso/routerd-iso/builder/digest"
 	"github.com/routerd-iso/routerd-iso/builder/disk"
 	"github.com/routerd-iso/routerd-iso/builder/distro"
@@ -25,6 +26,8 @@ const (
 	grubConfigPath = "boot/grub/grub.cfg"
 	biosPath       = "boot/grub/eltorito.img"
 )
+
+const mebibyte = 1 << 20
 
 // MarkerPath returns the file by which GRUB finds one build's medium among others.
 // It holds the manifest's SHA-256.
@@ -185,10 +188,20 @@ func (m *Medium) statePartition(ctx context.Context) ([]string, error) {
 	if m.o.StateSize == 0 {
 		return nil, nil
 	}
-	err := disk.WriteExt4(ctx, filepath.Join(m.o.WorkDir, "state.img"), disk.Ext4Options{Label: "ROUTERD_STATE", Size: m.o.StateSize, ID: m.ID})
+	// Azure wants a whole number of MiB. Each partition starts on one, and the
+	// last leaves room for the copy of the partition table that ends the disk.
+	const tableCopy = 32 << 10
+	efi := filepath.Join(m.o.WorkDir, "efi.img")
+	info, err := os.Stat(efi)
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Truncate(efi, (info.Size()+mebibyte-1)/mebibyte*mebibyte); err != nil {
+		return nil, err
+	}
+	err = disk.WriteExt4(ctx, filepath.Join(m.o.WorkDir, "state.img"), disk.Ext4Options{Label: plan.StateLabel, Size: m.o.StateSize - tableCopy, ID: m.ID})
 	return []string{
 		"-append_partition", "3", typeLinux, "state.img",
-		// Cylinders of 1 MiB align the partitions.
-		"-partition_hd_cyl", "64", "-partition_sec_hd", "32", "-partition_cyl_align", "all",
+		"-partition_hd_cyl", "64", "-partition_sec_hd", "32", "-partition_cyl_align", "on",
 	}, err
 }

@@ -1,0 +1,102 @@
+package payload
+
+import (
+	"archive/tar"
+	"bytes"
+	"compress/gzip"
+	"debug/elf"
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/testenv"
+	"github.com/routerd-iso/routerd-iso/builder/distro"
+)
+
+func archive(t *testing.T, files map[string]string) string {
+	t.Helper()
+	var buf bytes.Buffer
+	zw := gzip.NewWriter(&buf)
+	tw := tar.NewWriter(zw)
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		testenv.Must(t, tw.WriteHeader(&tar.Header{Name: "./" + name, Mode: 0o600, Uid: 1000, Size: int64(len(files[name]))}))
+		_, err := tw.Write([]byte(files[name]))
+		testenv.Must(t, err)
+	}
+	testenv.Must(t, tw.Close())
+	testenv.Must(t, zw.Close())
+	return buf.String()
+}
+
+func save(t *testing.T, content string) string {
+	t.Helper()
+	return testenv.WriteFiles(t, t.TempDir(), map[string]string{"p.tar.gz": content}) + "/p.tar.gz"
+}
+
+func lay(t *testing.T, path string) (files []string, info Info, err error) {
+	t.Helper()
+	target, _ := distro.Find("", "", "")
+	p, err := Open(path, "NAME")
+	if err != nil {
+		return nil, info, err
+	}
+	tree, info, err := p.Tree(t.Context(), target.Arch, t.TempDir())
+	if err != nil {
+		return nil, info, err
+	}
+	for _, f := range tree.Files() {
+		if !f.Dir {
+			files = append(files, fmt.Sprintf("%o %s", f.Mode, f.Path))
+		}
+	}
+	return files, info, nil
+}
+
+func TestArchiveAndFolderGiveTheSameTree(t *testing.T) {
+	release := map[string]string{
+		"bin/routerd": "x", "libexec/routerd/hook": "x", "install.sh": "x", "etc/routerd/router.yaml.sample": "x",
+		"systemd/routerd.service": "x", "systemd/routerd-bgp.service": "x", "systemd/other.service": "x",
+		"share/doc/VERSION": "v1\r\n", "share/doc/TARGET": "linux-amd64\n",
+	}
+	want := []string{
+		"644 etc/systemd/system/routerd-bgp.service", "644 etc/systemd/system/routerd.service",
+		"644 usr/local/etc/routerd/router.yaml.sample", "644 usr/local/libexec/routerd/hook", "755 usr/local/sbin/routerd",
+		"644 usr/local/share/doc/routerd/TARGET", "644 usr/local/share/doc/routerd/VERSION",
+	}
+	for _, path := range []string{save(t, archive(t, release)), testenv.WriteFiles(t, t.TempDir(), release)} {
+		files, info, err := lay(t, path)
+		testenv.Must(t, err)
+		if diff := cmp.Diff(want, files); diff != "" {
+			t.Error(diff)
+		}
+		if info.Version != "v1" || !slices.Equal(info.Units, []string{"routerd-bgp.service", "routerd.service"}) || len(info.Programs) != 1 {
+			t.Errorf("got %+v", info)
+		}
+	}
+}
+
+func TestRefusals(t *testing.T) {
+	var arm bytes.Buffer
+	testenv.Must(t, binary.Write(&arm, binary.LittleEndian, elf.Header64{Ident: [16]byte{0x7f, 'E', 'L', 'F', 2, 1, 1}, Machine: uint16(elf.EM_AARCH64), Version: 1}))
+	whole := archive(t, map[string]string{"bin/routerd": "x"})
+	var bomb bytes.Buffer
+	zw := gzip.NewWriter(&bomb)
+	testenv.Must(t, tar.NewWriter(zw).WriteHeader(&tar.Header{Name: "bin/routerd", Size: 9 << 30}))
+	testenv.Must(t, zw.Close())
+	for reason, content := range map[string]string{
+		"share/doc/TARGET says linux-arm64":  archive(t, map[string]string{"bin/routerd": "x", "share/doc/TARGET": "linux-arm64"}),
+		"the header of routerd says aarch64": archive(t, map[string]string{"bin/routerd": arm.String()}),
+		"it has no bin/routerd":              archive(t, map[string]string{"bin/routerctl": "x"}),
+		"leads outside the archive":          archive(t, map[string]string{"bin/routerd": "x", "bin/../../x": "x"}),
+		"not a .tar.gz archive":              "<html>Not Found</html>",
+		"the archive is damaged":             whole[:len(whole)-4],
+		"unpacks to more than 8 GiB":         bomb.String(),
+	} {
+		_, _, err := lay(t, save(t, content))
+		testenv.WantError(t, err, "cannot use the payload NAME", reason)
+	}
+}
