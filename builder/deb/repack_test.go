@@ -40,7 +40,7 @@ func TestRepackFiltersFilesAndTheirSums(t *testing.T) {
 
 func TestRepackQuotesDpkgsComplaint(t *testing.T) {
 	testenv.Program(t, "dpkg-deb")
-	dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{"a.deb": "<html>a portal</html>"})
+	dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{"a.deb": strings.Repeat("<html>a portal</html>", 9)})
 	_, err := deb.Repack(t.Context(), dir+"/a.deb", dir+"/b.deb", deb.Filter{})
 	testenv.WantError(t, err, "not a Debian format archive")
 }

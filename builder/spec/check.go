@@ -67,7 +67,7 @@ func (c *checker) invalidf(at key, format string, args ...any) {
 
 func (c *checker) oneOf(at key, value string, choices ...string) {
 	if !slices.Contains(choices, value) {
-		c.add(at, diag.Errorf("spec_invalid", "%s cannot be %q", at[0], value).WithHint(yamldoc.SuggestHint(value, choices)))
+		c.add(at, diag.Errorf("spec_invalid", "%s cannot be %q", at[0], value).WithHint("%s", yamldoc.SuggestHint(value, choices)))
 	}
 }
 

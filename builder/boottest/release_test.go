@@ -1,0 +1,125 @@
+//go:build system
+
+package boottest
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/early"
+	"github.com/routerd-iso/routerd-iso/bootstrap/media"
+	"github.com/routerd-iso/routerd-iso/bootstrap/testenv"
+	"github.com/routerd-iso/routerd-iso/builder/inspect"
+	"github.com/routerd-iso/routerd-iso/builder/vm"
+)
+
+func TestFilesBesideAnImage(t *testing.T) {
+	t.Parallel()
+	key := filepath.Join(t.TempDir(), "release")
+	cli(t, "keygen", "-o", key)
+	iso := buildImage(t, "signed.iso", "--sign-key", key+".key")
+	host(t, "sh", "-c", `cd "$1" && sha256sum --check --strict signed.iso.sha256`, "sh", filepath.Dir(iso))
+	host(t, "minisign", "-V", "-p", key+".pub", "-m", iso)
+	cli(t, "verify", iso, "--key", key+".pub")
+
+	var inside inspect.Description
+	testenv.Must(t, json.Unmarshal([]byte(cli(t, "inspect", iso, "--json")), &inside))
+	if m := inside.Manifest; m.Host != nil || m.Payload == nil || len(m.Packages) < 100 {
+		t.Errorf("the manifest inside has host %v, payload %v and %d packages", m.Host, m.Payload, len(m.Packages))
+	}
+	for file, wants := range map[string][]string{
+		".manifest.json": {`"xorriso": "1.`, standIn(t), inside.Manifest.ID},
+		".spdx.json":     {"/openssh-server@", "pkg:golang/gopkg.in/yaml.v3@", `"name": "routerd-init"`, "/usr/local/sbin/routerd\""},
+	} {
+		for _, want := range wants {
+			if !strings.Contains(readFile(t, iso+file), want) {
+				t.Errorf("%s lacks %s", file, want)
+			}
+		}
+	}
+
+	// With nothing beside it, the image alone shows a flipped byte.
+	testenv.Must(t, os.Remove(iso+".sha256"))
+	for _, name := range []string{"routerd/base.squashfs", "routerd/payload.squashfs", "routerd/overlay.squashfs", "boot/vmlinuz", "boot/initrd.img"} {
+		flipByte(t, iso, name)
+		said, err := exec.CommandContext(t.Context(), program(t), "verify", iso, "--key", key+".pub").Output()
+		if err == nil || !strings.Contains(string(said), "FAILED  "+name) || !strings.Contains(string(said), "FAILED  signature") || strings.Count(string(said), "FAILED") != 2 {
+			t.Errorf("with a byte of %s flipped, verify says %v:\n%s", name, err, said)
+		}
+		flipByte(t, iso, name)
+	}
+}
+
+func flipByte(t *testing.T, iso, name string) {
+	t.Helper()
+	f, err := os.OpenFile(iso, os.O_RDWR, 0)
+	testenv.Must(t, err)
+	defer f.Close()
+	medium, err := media.Open(f)
+	testenv.Must(t, err)
+	offset, size, err := medium.Extent(name)
+	testenv.Must(t, err)
+	b := []byte{0}
+	_, err = f.ReadAt(b, offset+size/2)
+	testenv.Must(t, err)
+	_, err = f.WriteAt([]byte{b[0] ^ 1}, offset+size/2)
+	testenv.Must(t, err)
+}
+
+// TestTrimmingLosesNoDriverThatARouterNeeds compares the image with the kernel's packages.
+func TestTrimmingLosesNoDriverThatARouterNeeds(t *testing.T) {
+	t.Parallel()
+	l, shipped, dir := usualLock(t), t.TempDir(), t.TempDir()
+	for _, p := range l.Packages {
+		if strings.HasPrefix(p.Name, "linux-image-") || strings.HasPrefix(p.Name, "linux-modules-") {
+			host(t, "dpkg-deb", "--extract", downloaded(t, p), shipped)
+		}
+	}
+	host(t, "xorriso", "-osirrox", "on", "-indev", image(t), "-extract", "/routerd/base.squashfs", dir+"/base", "-extract", "/boot/initrd.img", dir+"/initrd")
+	kept := map[string]bool{}
+	for name := range strings.FieldsSeq(host(t, "unsquashfs", "-l", dir+"/base", "usr/lib/modules")) {
+		kept[early.ModuleName(name)] = true
+	}
+	var needed []string
+	for file := range strings.FieldsSeq(host(t, "find", shipped, "-name", "*.ko*")) {
+		_, within, _ := strings.Cut(file, "/kernel/")
+		if slices.ContainsFunc(strings.Fields("net/ fs/ crypto/ drivers/net/ drivers/scsi/ drivers/ata/ drivers/nvme/ drivers/block/ drivers/md/ drivers/mmc/ drivers/usb/storage/ drivers/usb/host/ drivers/infiniband/"),
+			func(prefix string) bool { return strings.HasPrefix(within, prefix) }) {
+			needed = append(needed, file)
+		}
+	}
+	depends := strings.FieldsFunc(host(t, "modinfo", append([]string{"--field", "depends"}, needed...)...), func(r rune) bool { return r == ',' || r == '\n' })
+	for _, file := range append(needed, depends...) {
+		if !kept[early.ModuleName(file)] {
+			t.Errorf("%s is gone", path.Base(file))
+		}
+	}
+	if len(needed) < 500 {
+		t.Errorf("found only %d drivers", len(needed))
+	}
+	// No guest here can have these hypervisors' disks.
+	initramfs := host(t, "sh", "-c", `zstd -dc "$1" | cpio --list`, "sh", dir+"/initrd")
+	for _, driver := range []string{"hv_storvsc", "xen-blkfront", "vmw_pvscsi"} {
+		if kept[early.ModuleName(driver)] && !strings.Contains(initramfs, "/"+driver+".ko") {
+			t.Errorf("the initramfs lacks %s", driver)
+		}
+	}
+}
+
+func TestMissingMediumIsExplained(t *testing.T) {
+	t.Parallel()
+	g := boot(t, vm.Options{KernelArgs: []string{early.IDArg + "=another"}, Disks: []vm.Disk{seedDisk(t, "cidata", "--hostname", "a")}})
+	said := g.expect("still looking")
+	g.PowerCut()
+	for _, want := range []string{`labelled ROUTERD_LIVE with id "another"`, "another routerd image, with id", `ISO 9660 labelled "`, "drivers loaded: "} {
+		if !strings.Contains(said, want) {
+			t.Errorf("want %q in:\n%s", want, said)
+		}
+	}
+}
