@@ -96,6 +96,31 @@ func TestStateOutlivesTheSeed(t *testing.T) {
 	}
 }
 
+func TestHabitsOutliveTheSeedButNotItsChange(t *testing.T) {
+	t.Parallel()
+	disk, pointer := t.TempDir(), "routerd:\n  config_url: "+serveConfig(t)+"\n"
+	for _, c := range []struct {
+		userData string
+		want     bool
+	}{
+		{named + pointer + "  keep_uplink_dhcp: true\npassword: $6$salt$hash\n", true},
+		{"", true},
+		{"#cloud-config\n[", true},
+		{named + pointer, false},
+		{"", false},
+	} {
+		m := anotherMachine(t)
+		m.attachState("vdc", disk)
+		if m.put(files{"/proc/cmdline": "routerd.console=autologin"}); c.userData != "" {
+			m.embed(files{"user-data": c.userData})
+		}
+		m.boot()
+		if uplink, locked := len(m.profiles()) == 1, m.read(runDir+"/getty.env") == ""; uplink != c.want || locked != c.want {
+			t.Errorf("with %q the uplink is kept: %v, and the console locked: %v", c.userData, uplink, locked)
+		}
+	}
+}
+
 // A clone of a cloud VM boots while the metadata service is down. It runs as the
 // original, which is all that it can know, until it hears its own name.
 func TestLateMetadataRevealsAClone(t *testing.T) {

@@ -1,6 +1,7 @@
 package bootstrap
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"net"
@@ -105,7 +106,7 @@ func (n *node) keptProfiles(ctx context.Context) ([]netconfig.Profile, diag.List
 	switch {
 	case n.choice.Generated && seeded.OutgrowsDefault():
 		return seeded.Profiles(), nil
-	case n.choice.Generated || !n.id.Config.Routerd.KeepUplinkDHCP:
+	case n.choice.Generated || !n.id.Habits.KeepUplink:
 		return nil, nil
 	}
 	uplink := n.uplink(ctx)
@@ -131,7 +132,7 @@ func (n *node) uplink(ctx context.Context) string {
 	if name, ok := addresses[n.choice.Uplink]; ok {
 		return name
 	}
-	if name, ok := addresses[sourceAddress(ctx, n.id.Config.Routerd.Pointer.URL)]; ok {
+	if name, ok := addresses[sourceAddress(ctx, cmp.Or(n.id.Config.Routerd.Pointer.URL, n.choice.Config.URL))]; ok {
 		return name
 	}
 	if names := slices.Compact(slices.Sorted(maps.Values(addresses))); len(names) == 1 {

@@ -72,8 +72,7 @@ func (n *node) takeRemoteSeed(seed *source.Seed, err error) {
 func (n *node) becomeNode(ctx context.Context) {
 	n.Log.Printf("this is %s, from provider %s, with %d SSH keys", n.id.Hostname, n.id.Provider, len(n.id.Keys))
 	problems := slices.Concat(n.installIdentity(ctx), n.saveIdentity())
-	autologin := n.places.Platform.Arg(imageinfo.ConsoleArg) == imageinfo.ConsoleAutologin &&
-		!n.id.Config.HasPassword() && !n.id.Config.DisableRoot
+	autologin := n.places.Platform.Arg(imageinfo.ConsoleArg) == imageinfo.ConsoleAutologin && !n.id.Habits.LockConsole
 	n.ledger.note("identity", problems...)
 	n.startServices(ctx, autologin)
 }
@@ -118,7 +117,11 @@ func (n *node) saveIdentity() diag.List {
 	}
 	// Only a supplied name can mark a clone, so the default is not recorded.
 	problems := n.stateDisk.Claim(state.Identity{Hostname: n.id.Config.Hostname, AuthorizedKeys: n.id.Keys})
-	return append(problems, failure("save the SSH host keys", n.stateDisk.SaveHostKeys(n.hostKeys.Files))...)
+	problems = append(problems, failure("save the SSH host keys", n.stateDisk.SaveHostKeys(n.hostKeys.Files))...)
+	if problems.HasErrors() {
+		return problems
+	}
+	return append(problems, failure("save the node's settings on the state disk", n.saveHabits())...)
 }
 
 // startServices lets sshd and the gettys start, or has them take up a changed identity.

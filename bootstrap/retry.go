@@ -64,7 +64,7 @@ func (n *node) retrySeed(ctx context.Context) {
 	n.id = n.machine.Identify(n.seed, true)
 	choice := n.machine.Choose(ctx, n.id)
 	// A router that turns out to have been right all along is not disturbed.
-	changed := n.id.Hostname != before.Hostname || choice.Config.SHA256 != n.choice.Config.SHA256
+	changed := n.id.Hostname != before.Hostname || n.id.Habits != before.Habits || choice.Config.SHA256 != n.choice.Config.SHA256
 	if changed {
 		n.stopRouterd(ctx)
 	}

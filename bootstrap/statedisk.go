@@ -3,6 +3,7 @@ package bootstrap
 import (
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -76,6 +77,24 @@ func (n *node) checkFormat(device blockdev.Device) diag.List {
 		return problems
 	}
 	return nil
+}
+
+// saveHabits creates and removes empty files, which no power cut can leave half written.
+func (n *node) saveHabits() error {
+	dir, err := os.Open(n.path(stateDir))
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	for name, wanted := range n.id.Habits.Files() {
+		path := filepath.Join(dir.Name(), name)
+		if _, missing := os.Stat(path); *wanted && missing != nil {
+			err = errors.Join(err, os.WriteFile(path, nil, 0o600), dir.Sync())
+		} else if !*wanted && missing == nil {
+			err = errors.Join(err, os.Remove(path), dir.Sync())
+		}
+	}
+	return err
 }
 
 func corruptState(err error) diag.Problem {

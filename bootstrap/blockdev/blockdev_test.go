@@ -18,13 +18,13 @@ type changing struct {
 // timedFile exists from one second to another, or for ever if until is 0.
 type timedFile struct {
 	name, text  string
-	from, until time.Duration
+	from, until int
 }
 
 func (c changing) Open(name string) (fs.File, error) {
-	now, fsys := time.Since(c.start), fstest.MapFS{}
+	now, fsys := int(time.Since(c.start).Seconds()), fstest.MapFS{}
 	for _, f := range c.files {
-		if now >= f.from*time.Second && (f.until == 0 || now < f.until*time.Second) {
+		if now >= f.from && (f.until == 0 || now < f.until) {
 			fsys[f.name] = &fstest.MapFile{Data: []byte(f.text + "\n")}
 		}
 	}
@@ -36,7 +36,7 @@ func TestSettle(t *testing.T) {
 	stick := timedFile{name: usb + "bInterfaceClass", text: "08"}
 	for name, c := range map[string]struct {
 		files []timedFile
-		wait  time.Duration
+		wait  int
 		late  []string
 	}{
 		"no USB":          {},
@@ -52,8 +52,8 @@ func TestSettle(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()
 			late := Settle(t.Context(), changing{start, c.files}, Limits{Udev: 45 * time.Second, Storage: 10 * time.Second})
-			if waited := time.Since(start).Round(time.Second); waited != c.wait*time.Second || !slices.Equal(late, c.late) {
-				t.Errorf("%s: waited %v, and gave up on %v", name, waited, late)
+			if waited := int(time.Since(start).Seconds()); waited != c.wait || !slices.Equal(late, c.late) {
+				t.Errorf("%s: waited %d s, and gave up on %v", name, waited, late)
 			}
 		})
 	}

@@ -19,13 +19,12 @@ type Identity struct {
 	Provider   source.Provider
 	InstanceID string
 	Hostname   string
-	// Named says that Hostname is not the default: it was supplied or remembered.
-	Named bool
 	// Keys are the login user's authorized_keys lines.
 	Keys []string
 	// Config is the config disk's user-data over the provider's, over vendor-data.
 	Config   userdata.Config
 	UserData status.UserData
+	Habits   Habits
 	Network  Network
 	// Kept is what the state disk holds for this node.
 	Kept     state.Contents
@@ -53,6 +52,7 @@ func (m *Machine) Identify(seed *source.Seed, complete bool) *Identity {
 	id.chooseHostname()
 	id.disk.names = nodeNames(id.Hostname, m.NICs)
 	id.chooseKeys(seed, complete)
+	id.Habits = m.habits(id, complete)
 	id.Network = m.network(seed, &id.Problems)
 	return id
 }
@@ -80,9 +80,8 @@ func (id *Identity) readDocuments(seed *source.Seed) {
 
 func (id *Identity) chooseHostname() {
 	id.Hostname = cmp.Or(id.Config.Hostname, id.Kept.Identity.Hostname)
-	id.Named = id.Hostname != ""
 	switch {
-	case !id.Named:
+	case id.Hostname == "":
 		id.Hostname = DefaultHostname
 		id.Problems = append(id.Problems, diag.Warningf("hostname_missing", "nothing names this node, so it is called %s", DefaultHostname).
 			WithHint("set hostname in the user-data"))
