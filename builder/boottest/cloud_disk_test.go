@@ -38,8 +38,8 @@ func checkDiskFormat(t *testing.T, format diskFormat) {
 		Size int64 `json:"virtual-size"`
 	}
 	err := json.Unmarshal([]byte(host(t, "qemu-img", "info", "-f", format.qemuName, "--output", "json", path)), &info)
-	if err != nil || info.Size == 0 || info.Size%(1<<20) != 0 {
-		t.Errorf("want a size in whole MiB, got %d, %v", info.Size, err)
+	if err != nil || info.Size == 0 || format.name == "vhd" && info.Size%(1<<20) != 0 {
+		t.Errorf("want a size, in whole MiB for Azure; got %d, %v", info.Size, err)
 	}
 	if format.name == "qcow2" || format.name == "vmdk" {
 		host(t, "qemu-img", "check", "-f", format.qemuName, path)
