@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
@@ -51,8 +52,8 @@ func TestFleetBoots(t *testing.T) {
 			Disks: []vm.Disk{{Path: in("out/by-url/cidata.iso")}}, NICs: []vm.NIC{{MAC: "bc:24:11:00:00:07"}},
 			Handler: http.FileServerFS(os.DirFS(in("out/www"))),
 		})
-		if s := check(g, "by-url", status.FromURL); !s.Config.Signed {
-			t.Error("the signature was not checked")
+		if s := check(g, "by-url", status.FromURL); !strings.HasSuffix(s.Config.URL, "/by-url/"+s.Config.SHA256+".tar.zst") {
+			t.Errorf("%s is not named after its digest", s.Config.URL)
 		}
 	})
 	t.Run("disk", func(t *testing.T) {

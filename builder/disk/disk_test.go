@@ -192,9 +192,16 @@ func TestOpenFindsThePartitionByLabel(t *testing.T) {
 	must(t, os.WriteFile(path, stick, 0o600))
 	wantFiles(t, path, Files{"name": []byte("ROUTERD")}, "ROUTERD_CONFIG", "ROUTERD")
 	wantFiles(t, path, Files{"name": []byte("PHOTOS")})
+}
 
-	must(t, os.WriteFile(path, []byte("#cloud-config\n"), 0o600))
-	if _, err := Open(path); !errors.Is(err, media.ErrUnknown) {
-		t.Errorf("a text file gives %v", err)
+func TestOpenHandsBackAFileThatIsNoDisk(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "text")
+	for _, size := range []int{0, 100, 600, 5000, 100_000} {
+		text := bytes.Repeat([]byte("#"), size)
+		must(t, os.WriteFile(path, text, 0o600))
+		_, err := Open(path)
+		if notDisk, ok := errors.AsType[*NotDiskError](err); !ok || !errors.Is(err, media.ErrUnknown) || !bytes.Equal(notDisk.Head, text) {
+			t.Errorf("%d bytes of text do not come back with: %v", size, err)
+		}
 	}
 }

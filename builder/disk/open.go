@@ -66,13 +66,15 @@ func (d *Disk) open(path string, file *os.File, labels []string) error {
 		return nil
 	}
 	var fsys *media.FS
-	err := media.ErrUnknown
+	stream, err := io.Reader(file), media.ErrUnknown
 	if _, notSeekable := file.Seek(0, io.SeekStart); notSeekable == nil {
 		fsys, err = media.Open(choose(file, labels))
+		// Looking for a partition table moves the file's position.
+		stream = io.NewSectionReader(file, 0, maxStream+1)
 	}
 	if errors.Is(err, media.ErrUnknown) {
 		var head []byte
-		if head, err = io.ReadAll(io.LimitReader(file, maxStream+1)); err == nil {
+		if head, err = io.ReadAll(io.LimitReader(stream, maxStream+1)); err == nil {
 			fsys, err = media.Open(bytes.NewReader(head))
 		}
 		if errors.Is(err, media.ErrUnknown) {

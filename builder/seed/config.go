@@ -51,16 +51,22 @@ func NewConfigDisk(b *bundle.Bundle) *ConfigDisk {
 // LoadConfigDisk reads a folder laid out like a config disk, such a disk, a
 // router.yaml or a bundle.
 func LoadConfigDisk(name string) (*ConfigDisk, error) {
-	c, err := readConfigDisk(name)
-	notDisk, ok := errors.AsType[*disk.NotDiskError](err)
-	if !ok {
-		return c, err
+	d, err := disk.Open(name, plan.ConfigLabels...)
+	if notDisk, ok := errors.AsType[*disk.NotDiskError](err); ok {
+		return readConfigFile(name, notDisk.Head)
+	} else if err != nil {
+		return nil, err
 	}
-	b, err := bundle.Read(notDisk.Head)
+	defer d.Close()
+	return readConfigDisk(name, d)
+}
+
+func readConfigFile(name string, data []byte) (*ConfigDisk, error) {
+	b, err := bundle.Read(data)
 	if err != nil {
 		return nil, cannotRead(name, err)
 	}
-	c = NewConfigDisk(b)
+	c := NewConfigDisk(b)
 	c.name, c.isFile = name, true
 	if beside := filepath.Join(filepath.Dir(name), bundle.SecretsDir); len(b.Secrets) == 0 && name != "-" {
 		if _, err := os.Stat(beside); err == nil {
@@ -70,13 +76,8 @@ func LoadConfigDisk(name string) (*ConfigDisk, error) {
 	return c, nil
 }
 
-func readConfigDisk(name string) (*ConfigDisk, error) {
-	d, err := disk.Open(name, plan.ConfigLabels...)
-	if err != nil {
-		return nil, err
-	}
-	defer d.Close()
-	c := &ConfigDisk{name: name}
+func readConfigDisk(name string, d *disk.Disk) (c *ConfigDisk, err error) {
+	c = &ConfigDisk{name: name}
 	// An operator's folder may also hold .git, and a stick anything at all.
 	if c.Files, err = disk.ReadFiles(d, configParts...); err != nil {
 		return nil, cannotRead(name, err)

@@ -67,11 +67,7 @@ func Inspect(path string) (*Report, error) {
 	for _, user := range config.Users {
 		keys = append(keys, user.AuthorizedKeys...)
 	}
-	if e.Kind == KindConfigDisk {
-		c, err := readConfigDisk(path)
-		if err != nil {
-			return nil, err
-		}
+	if c := e.config; c != nil {
 		r.ConfigFiles, r.Problems, keys = c.routerConfigs(), append(r.Problems, c.Check()...), append(keys, c.keys()...)
 	}
 	for _, key := range keys {

@@ -35,6 +35,8 @@ type Existing struct {
 	Kind Kind
 	// Volume is zero for a folder or a bare file.
 	Volume media.Volume
+	// config is set for a config disk.
+	config *ConfigDisk
 }
 
 // Read reads a seed disk from any tool, a folder of seed files, a bare user-data
@@ -57,9 +59,10 @@ func Read(path string) (*Existing, error) {
 		return e, nil
 	case d.HasLabel(plan.ConfigLabels...):
 		e.Kind = KindConfigDisk
-		if e.UserData, err = source.ReadFile(d, UserDataFile); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, cannotRead(path, err)
+		if e.config, err = readConfigDisk(path, d); err != nil {
+			return nil, err
 		}
+		e.UserData = e.config.Files[UserDataFile]
 		return e, nil
 	case d.HasLabel(imageinfo.VolumeLabel):
 		e.Kind = KindImage
