@@ -30,8 +30,9 @@ const (
 const mebibyte = 1 << 20
 
 // MarkerPath returns the file by which GRUB finds one build's medium among others.
-// It holds the manifest's SHA-256.
-func MarkerPath(id string) string { return imageinfo.MediumDir + "/" + id + ".id" }
+// It holds the manifest's SHA-256. Its folder is on the EFI partition too, as GRUB
+// complains when it tests for a file in a folder that is missing.
+func MarkerPath(id string) string { return "boot/grub/" + id + ".id" }
 
 // Source is a file on the host whose sum is known.
 type Source struct {
