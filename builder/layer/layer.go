@@ -29,7 +29,7 @@ type Options struct {
 	Squash, Tar bool
 	// Level is zstd's.
 	Level int
-	// Time is the latest modification time that any file keeps.
+	// Time is every file's modification time.
 	Time time.Time
 }
 
@@ -64,18 +64,19 @@ func Write(ctx context.Context, dir string, o Options, fill func(AddFunc) error)
 
 func squash(ctx context.Context, path string, o Options, write func(io.Writer) error) error {
 	epoch := strconv.FormatInt(o.Time.Unix(), 10)
+	// Reading a tar, mksquashfs 4.5 dates the root by the clock unless told -all-time.
 	return proc.Feed(proc.Command(ctx, "mksquashfs", "-", path, "-tar", "-noappend", "-quiet", "-no-progress", "-exit-on-error",
-		"-mem", "256M", "-mkfs-time", epoch, "-root-time", epoch, "-root-mode", "755", "-root-uid", "0", "-root-gid", "0",
+		"-mem", "256M", "-mkfs-time", epoch, "-all-time", epoch, "-root-mode", "755", "-root-uid", "0", "-root-gid", "0",
 		"-comp", "zstd", "-Xcompression-level", strconv.Itoa(o.Level)), write)
 }
 
-func writeTar(w io.Writer, latest time.Time, index Index, fill func(AddFunc) error) error {
+func writeTar(w io.Writer, modified time.Time, index Index, fill func(AddFunc) error) error {
 	buffered := bufio.NewWriterSize(w, 256<<10)
 	tw := tar.NewWriter(buffered)
 	buf := make([]byte, 128<<10)
 	err := fill(func(hdr *tar.Header, content io.Reader) error {
 		index.add(hdr)
-		if err := tw.WriteHeader(normalize(hdr, latest)); err != nil || hdr.Typeflag != tar.TypeReg || hdr.Size == 0 {
+		if err := tw.WriteHeader(normalize(hdr, modified)); err != nil || hdr.Typeflag != tar.TypeReg || hdr.Size == 0 {
 			return err
 		}
 		n, err := io.CopyBuffer(tw, io.LimitReader(content, hdr.Size), buf)
@@ -93,18 +94,13 @@ func writeTar(w io.Writer, latest time.Time, index Index, fill func(AddFunc) err
 	return buffered.Flush()
 }
 
-// normalize keeps only what is the same in every build. An entry without a time
-// gets the build's.
-func normalize(hdr *tar.Header, latest time.Time) *tar.Header {
+// normalize keeps only what is the same in every build.
+func normalize(hdr *tar.Header, modified time.Time) *tar.Header {
 	const capability = "SCHILY.xattr.security.capability"
 	out := &tar.Header{
 		Typeflag: hdr.Typeflag, Name: hdr.Name, Linkname: hdr.Linkname, Size: hdr.Size, Mode: hdr.Mode & 0o7777,
 		Uid: hdr.Uid, Gid: hdr.Gid, Devmajor: hdr.Devmajor, Devminor: hdr.Devminor,
-		ModTime: hdr.ModTime.Truncate(time.Second), Format: tar.FormatPAX,
-	}
-	// A folder's time says only which package came last.
-	if hdr.ModTime.IsZero() || hdr.ModTime.After(latest) || hdr.Typeflag == tar.TypeDir {
-		out.ModTime = latest
+		ModTime: modified, Format: tar.FormatPAX,
 	}
 	if value, ok := hdr.PAXRecords[capability]; ok {
 		out.PAXRecords = map[string]string{capability: value}

@@ -82,6 +82,9 @@ func TestSquashKeepsOwnersAndModesAndRepeats(t *testing.T) {
 		if got := strings.Join(strings.Fields(string(listing)), " "); err != nil || !strings.Contains(got, "-rwsr-xr-x 5/6 1 2001-09-09 01:46 squashfs-root/a b") {
 			t.Errorf("%s%v", listing, err)
 		}
+		if strings.Count(string(listing), "2001-09-09 01:46") != 2 {
+			t.Errorf("the root does not have the build's time:\n%s", listing)
+		}
 		images[i], _ = os.ReadFile(path)
 	}
 	if !bytes.Equal(images[0], images[1]) {

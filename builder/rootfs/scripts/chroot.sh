@@ -83,7 +83,7 @@ clean() {
 	: >/etc/machine-id
 	chmod 444 /etc/machine-id
 	# Some suites' tools date a new account by the clock.
-	sed -i -E "s/^([^:]*:[^:]*):[0-9]+:/\\1:$((SOURCE_DATE_EPOCH / 86400)):/" /etc/shadow
+	[ ! -e /etc/shadow ] || sed -i -E "s/^([^:]*:[^:]*):[0-9]+:/\\1:$((SOURCE_DATE_EPOCH / 86400)):/" /etc/shadow
 }
 
 prepare
