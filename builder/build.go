@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/routerd-iso/routerd-iso/builder/cache"
+	"github.com/routerd-iso/routerd-iso/builder/digest"
 	"github.com/routerd-iso/routerd-iso/builder/guest"
 	"github.com/routerd-iso/routerd-iso/builder/image"
 	"github.com/routerd-iso/routerd-iso/builder/layer"
@@ -77,7 +78,9 @@ type Layer struct {
 type build struct {
 	Options
 	*resolver
-	tools           map[string]string
+	// toolSums identify the host's programs in cache keys; versions does in manifests.
+	toolSums        map[string]digest.Sum
+	versions        func() (map[string]string, error)
 	init, bootstrap guest.File
 	trustedKeys     []string
 	defaultConfig   []byte
@@ -101,6 +104,7 @@ func Build(ctx context.Context, o Options) (*Result, error) {
 	err = inOrder(
 		b.checkOptions,
 		b.checkHost,
+		b.findPrograms,
 		b.chooseLock,
 		sideBySide(b.buildPayload, b.buildBase),
 		sideBySide(b.buildOverlay, b.buildInitramfs),

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -95,14 +96,14 @@ func (b *build) checkHost(ctx context.Context) error {
 	if err := host.Require(programs...); err != nil {
 		return err
 	}
-	return sideBySide(
-		func(ctx context.Context) error { return rootfs.Check(ctx, rootfs.Engine(b.Spec.Engine)) },
-		func(ctx context.Context) (err error) {
-			b.tools, err = host.Versions(ctx, programs...)
-			return err
-		},
-		b.findPrograms,
-	)(ctx)
+	// Asking for the versions takes as long as the rest of a cached build.
+	b.versions = sync.OnceValues(func() (map[string]string, error) { return host.Versions(ctx, programs...) })
+	go func() { _, _ = b.versions() }()
+	var err error
+	if b.toolSums, err = host.Sums(programs...); err != nil {
+		return err
+	}
+	return rootfs.Check(ctx, rootfs.Engine(b.Spec.Engine))
 }
 
 func (b *build) findPrograms(context.Context) (err error) {

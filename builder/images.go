@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"io"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -82,8 +81,12 @@ func (b *build) writeImage(ctx context.Context, out *outputs, sources map[image.
 		sources[kind] = src
 	}
 	m := src.manifest
-	m.Host = &manifest.Host{Tools: maps.Clone(b.tools), Spec: b.Spec.File(), Payload: b.payloadName(), Overlays: b.Spec.Overlay}
-	m.Host.Tools["routerd-iso"] = buildinfo.Version()
+	tools, err := b.versions()
+	if err != nil {
+		return Image{}, err
+	}
+	tools["routerd-iso"] = buildinfo.Version()
+	m.Host = &manifest.Host{Tools: tools, Spec: b.Spec.File(), Payload: b.payloadName(), Overlays: b.Spec.Overlay}
 	written, err := out.add(b.outputPath(format), format, m, func(w io.Writer) error { return src.write(w, format) })
 	if err == nil {
 		step.Donef("%s, %s", progress.Bytes(written.Size), written.Path)

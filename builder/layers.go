@@ -44,7 +44,7 @@ const (
 func (b *build) cached(ctx context.Context, name string, inputs []any, build func(dir, workDir string) error) (cache.Entry, error) {
 	step := b.Report.Start(name, 0)
 	defer step.End()
-	key := digest.Key(recipe, b.tools["mksquashfs"], inputs)
+	key := digest.Key(recipe, b.toolSums["mksquashfs"], inputs)
 	entry, err := b.cache.Entry(ctx, name, key, func(dir string) error {
 		workDir, err := b.cache.TempDir(name)
 		if err != nil {
@@ -75,7 +75,7 @@ func (b *build) layerOptions(level int) layer.Options {
 
 func (b *build) buildBase(ctx context.Context) (err error) {
 	stored := b.layerOptions(baseLevel)
-	inputs := []any{stored, b.lock.Suite, b.lock.Kernel, b.lock.Packages, b.lock.BootPackages, b.Spec.Engine, b.tools[b.Spec.Engine], rootfs.Recipe(b.Spec.Keep)}
+	inputs := []any{stored, b.lock.Suite, b.lock.Kernel, b.lock.Packages, b.lock.BootPackages, b.Spec.Engine, b.toolSums[b.Spec.Engine], rootfs.Recipe(b.Spec.Keep)}
 	b.base, err = b.cached(ctx, "base", inputs, func(dir, workDir string) error {
 		d := newDownloads(b.lock.All())
 		o := rootfs.Options{

@@ -49,8 +49,10 @@ func (t Target) Mirrors(ctx context.Context, chosen Mirrors) (Mirrors, error) {
 }
 
 func (t Target) hostMirrors(ctx context.Context) Mirrors {
-	// With release information apt would first load every index.
-	cmd := proc.Command(ctx, "apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE)", "Identifier: Packages", "Component: main")
+	// Shown its indexes, apt would take a second to load them.
+	cmd := proc.Command(ctx, "apt-get", "indextargets", "--no-release-info",
+		"-o", "Dir::State::lists=/nonexistent", "-o", "Dir::State::status=/dev/null", "-o", "Dir::Cache::pkgcache=", "-o", "Dir::Cache::srcpkgcache=",
+		"--format", "$(REPO_URI) $(RELEASE)", "Identifier: Packages", "Component: main")
 	if config := os.Getenv("APT_CONFIG"); config != "" {
 		cmd.Env = append(cmd.Env, "APT_CONFIG="+config)
 	}

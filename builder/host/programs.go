@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/routerd-iso/routerd-iso/builder/digest"
 	"github.com/routerd-iso/routerd-iso/builder/proc"
 )
 
@@ -56,6 +57,21 @@ func Require(names ...string) error {
 		return fmt.Errorf("cannot find %s; run: %s", strings.Join(missing, ", "), installCommand(packages...))
 	}
 	return nil
+}
+
+// Sums returns the digest of each program's file.
+func Sums(names ...string) (map[string]digest.Sum, error) {
+	sums := map[string]digest.Sum{}
+	for _, name := range names {
+		path, err := proc.Find(name)
+		if err != nil {
+			return nil, err
+		}
+		if sums[name], err = digest.File(path); err != nil {
+			return nil, err
+		}
+	}
+	return sums, nil
 }
 
 var versionNumber = regexp.MustCompile(`\d+\.\d+[\w.+~-]*`)

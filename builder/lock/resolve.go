@@ -117,20 +117,21 @@ func (a *apt) kernelPackages(ctx context.Context, kernel string) ([]string, erro
 	}
 	name := kernel
 	for range 4 {
-		stanzas, err := a.show(ctx, name)
+		names := []string{name}
+		match := kernelImage.FindStringSubmatch(name)
+		if match != nil {
+			// Where Ubuntu splits its modules, VRF and many NICs are in this half.
+			names = append(names, "linux-modules-extra-"+match[1])
+		}
+		stanzas, err := a.show(ctx, names...)
 		if err != nil {
 			return nil, err
 		}
-		if len(stanzas) == 0 {
+		if len(stanzas) == 0 || stanzas[0].Field("Package") != name {
 			return nil, fmt.Errorf("cannot find the kernel package %s in %s", name, a.target)
 		}
-		if match := kernelImage.FindStringSubmatch(name); match != nil {
-			// Where Ubuntu splits its modules, VRF and many NICs are in this half.
-			extra := "linux-modules-extra-" + match[1]
-			if found, err := a.show(ctx, extra); err != nil || len(found) == 0 {
-				return []string{name}, err
-			}
-			return []string{name, extra}, nil
+		if match != nil {
+			return names[:min(len(stanzas), len(names))], nil
 		}
 		depends := stanzas[0].Depends()
 		i := slices.IndexFunc(depends, func(d string) bool { return strings.HasPrefix(d, "linux-image-") })

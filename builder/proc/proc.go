@@ -4,6 +4,7 @@ package proc
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -13,6 +14,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Find returns the path of a program, which may be in an sbin directory that a
@@ -81,6 +84,7 @@ func Read(cmd *exec.Cmd, read func(io.Reader) error) error {
 	if err != nil {
 		return err
 	}
+	widen(stdout)
 	wait, err := start(cmd)
 	if err != nil {
 		return err
@@ -92,7 +96,7 @@ func Read(cmd *exec.Cmd, read func(io.Reader) error) error {
 		return err
 	} else if err != nil {
 		// The stream stopped short, and the program knows why.
-		return firstError(wait(), err)
+		return cmp.Or(wait(), err)
 	}
 	_, _ = io.Copy(io.Discard, stdout)
 	return wait()
@@ -104,6 +108,7 @@ func Feed(cmd *exec.Cmd, write func(io.Writer) error) error {
 	if err != nil {
 		return err
 	}
+	widen(stdin)
 	wait, err := start(cmd)
 	if err != nil {
 		return err
@@ -119,6 +124,15 @@ func Feed(cmd *exec.Cmd, write func(io.Writer) error) error {
 		return waitErr
 	}
 	return err
+}
+
+// widen lets the two ends of a pipe take turns less often, if the system allows.
+func widen(pipe io.Closer) {
+	if f, ok := pipe.(syscall.Conn); ok {
+		if raw, err := f.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, 1<<20) })
+		}
+	}
 }
 
 func start(cmd *exec.Cmd) (wait func() error, err error) {
@@ -140,13 +154,6 @@ func start(cmd *exec.Cmd) (wait func() error, err error) {
 		}
 		return nil
 	}, nil
-}
-
-func firstError(a, b error) error {
-	if a != nil {
-		return a
-	}
-	return b
 }
 
 // tail keeps the last bytes written to it.
