@@ -153,7 +153,7 @@ func (b *build) overlayOptions(ctx context.Context) (overlay.Options, error) {
 		Format: imageinfo.Format, Name: b.Spec.Name, Release: b.release(), Built: b.Time, LoginUser: b.Spec.LoginUser,
 		TrustedKeys: b.trustedKeys, RequireSignature: b.Spec.RequireSignature, HasRouterd: b.payloadInfo != nil,
 	}, "", "  ")
-	o.Info = append(info, '\n')
+	o.Info = slices.Concat(info, []byte("\n"))
 	return o, err
 }
 

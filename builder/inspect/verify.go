@@ -50,11 +50,12 @@ func Verify(ctx context.Context, path string, publicKeys []string) (*Verdict, er
 	}
 	defer img.close()
 	v := &Verdict{OK: true}
-	if img.medium != nil {
+	switch {
+	case img.medium != nil:
 		img.checkMedium(v)
-	} else if img.manifest.Image != nil {
+	case img.manifest.Image != nil:
 		v.add("manifest", checkFile(path, img.manifest.Image.SHA256))
-	} else {
+	default:
 		v.add("manifest", errors.New("it has no digest of the image"))
 	}
 	if line, err := readBeside(path+manifest.SumExtension, 1<<20); err == nil {
