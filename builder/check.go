@@ -65,15 +65,15 @@ func (b *build) checkOutput() error {
 		return nil
 	}
 	dir := filepath.Dir(b.Output)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return fmt.Errorf("cannot write to the folder %s: %w", dir, errors.Unwrap(err))
+	}
 	if b.Output != "" {
 		for _, format := range b.Formats {
 			if err := outfile.Check(b.outputPath(format)); err != nil {
 				return err
 			}
 		}
-	}
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return fmt.Errorf("cannot write to the folder %s: %w", dir, errors.Unwrap(err))
 	}
 	if err := unix.Access(dir, unix.W_OK); err != nil {
 		return fmt.Errorf("cannot write to the folder %s: %w", dir, err)

@@ -128,6 +128,9 @@ func (b *build) buildOverlay(ctx context.Context) error {
 		return err
 	}
 	b.info, b.overlayFiles = o.Info, tree.Files()
+	if private := overlay.Private(b.overlayFiles); len(private) > 0 {
+		b.Report.Notef("only root can read %d of the overlays' files on the node, such as /%s; if a umask did that, run chmod -R a+rX", len(private), private[0])
+	}
 	stored := b.layerOptions(upperLevel)
 	b.overlay, err = b.cached(ctx, "overlay", []any{stored, b.overlayFiles}, func(dir, _ string) error {
 		return layer.Write(ctx, dir, stored, tree.Fill)

@@ -55,3 +55,14 @@ func unixMode(m fs.FileMode) int64 {
 	}
 	return mode
 }
+
+// Private returns the paths of the user's files that not everyone may read. They
+// may be secrets, or a checkout under a strict umask that networkd cannot open.
+func Private(files []layer.File) (paths []string) {
+	for _, f := range files {
+		if f.Source != "" && f.Mode&0o004 == 0 {
+			paths = append(paths, f.Path)
+		}
+	}
+	return paths
+}

@@ -59,10 +59,8 @@ func open(ctx context.Context, dir string) (*Cache, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, sub := range []string{downloadsDir, layersDir, locksDir, workDir} {
-		if err := os.MkdirAll(filepath.Join(dir, sub), 0o755); err != nil {
-			return nil, err
-		}
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return nil, err
 	}
 	c := &Cache{dir: dir, shared: flock.New(filepath.Join(dir, lockFile))}
 	if _, err := c.shared.TryRLockContext(ctx, lockRetry); err != nil {
@@ -78,6 +76,11 @@ func open(ctx context.Context, dir string) (*Cache, error) {
 // claimWork makes this build's scratch folder, and removes those that no
 // process holds. The lock on their parent keeps a new one from looking abandoned.
 func (c *Cache) claimWork(ctx context.Context) error {
+	for _, sub := range []string{downloadsDir, layersDir, locksDir, workDir} {
+		if err := os.MkdirAll(filepath.Join(c.dir, sub), 0o755); err != nil {
+			return err
+		}
+	}
 	parent := filepath.Join(c.dir, workDir)
 	turn := dirLock(parent)
 	if _, err := turn.TryLockContext(ctx, lockRetry); err != nil {

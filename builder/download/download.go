@@ -153,6 +153,8 @@ func (g *Gate) attempt(ctx context.Context, address string, use func(io.Reader) 
 	case code == http.StatusNotFound, code == http.StatusGone, code == http.StatusForbidden:
 		// Object stores answer 403 for what they do not have.
 		return 0, backoff.Permanent(fmt.Errorf("%w (HTTP %d)", errNotFound, code))
+	case code == http.StatusUnauthorized:
+		return 0, backoff.Permanent(fmt.Errorf("HTTP %s; put USER:PASSWORD@ in the URL", resp.Status))
 	case code == http.StatusTooManyRequests, code == http.StatusRequestTimeout, code >= 500:
 		retryAfter, _ = strconv.Atoi(resp.Header.Get("Retry-After"))
 		return retryAfter, fmt.Errorf("HTTP %s", resp.Status)

@@ -40,10 +40,12 @@ func TestTrim(t *testing.T) {
 }
 
 func TestUserNamespaceRemedy(t *testing.T) {
+	const apparmor = "proc/sys/kernel/apparmor_restrict_unprivileged_userns"
+	on, ops := &fstest.MapFile{Data: []byte("1\n")}, &fstest.MapFile{Data: []byte("ops:1:2\n")}
 	for remedy, files := range map[string]fstest.MapFS{
-		"sysctl -w kernel.apparmor_restrict_unprivileged_userns=0": {"proc/sys/kernel/apparmor_restrict_unprivileged_userns": {Data: []byte("1\n")}},
+		"sysctl -w kernel.apparmor_restrict_unprivileged_userns=0": {apparmor: on, "etc/subuid": ops, "etc/subgid": ops},
 		"sysctl -w user.max_user_namespaces=15000":                 {"proc/sys/user/max_user_namespaces": {Data: []byte("0\n")}},
-		"/etc/subuid has no range for you":                         {"etc/subuid": {Data: []byte("devops:1:2\n")}},
+		"/etc/subuid has no range for you":                         {apparmor: on, "etc/subuid": {Data: []byte("devops:1:2\n")}},
 	} {
 		read := func(path string) ([]byte, error) { return fs.ReadFile(files, path[1:]) }
 		if got := userNamespaceRemedy(read, "ops"); !strings.Contains(got, remedy) {

@@ -28,7 +28,9 @@ const (
 func sandbox(ctx context.Context, command ...string) *exec.Cmd {
 	if os.Geteuid() != 0 {
 		// Ubuntu's AppArmor policy grants user namespaces to mmdebstrap by name.
-		return proc.Command(ctx, "mmdebstrap", append([]string{"--unshare-helper", "unshare", "--net"}, command...)...)
+		// From 25.04 it also confines unshare(1), so perl leaves the network instead.
+		leaveNetwork := fmt.Sprintf(`syscall(%d, %d) == 0 or die "unshare: $!\n"; exec @ARGV`, syscall.SYS_UNSHARE, syscall.CLONE_NEWNET)
+		return proc.Command(ctx, "mmdebstrap", append([]string{"--unshare-helper", "perl", "-e", leaveNetwork}, command...)...)
 	}
 	cmd := proc.Command(ctx, command[0], command[1:]...)
 	cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWNS | syscall.CLONE_NEWPID | syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC | syscall.CLONE_NEWNET
@@ -42,6 +44,9 @@ func Check(ctx context.Context, engine Engine) error {
 	}
 	if engine == Debootstrap && os.Geteuid() != 0 {
 		return errors.New("cannot run debootstrap as a plain user; use sudo, or the default --engine mmdebstrap")
+	}
+	if _, err := proc.Find("newuidmap"); err != nil && os.Geteuid() != 0 {
+		return errors.New("cannot build as a plain user without newuidmap; run 'sudo apt-get install uidmap'")
 	}
 	probe := sandbox(ctx, "sh", "-c", "mount --make-rprivate / && mount -t tmpfs tmpfs /tmp && echo mounted")
 	probe.Dir = "/"
@@ -66,12 +71,15 @@ func userName() string {
 
 // userNamespaceRemedy finds which of the usual obstacles this host has.
 func userNamespaceRemedy(read func(string) ([]byte, error), name string) string {
+	sysctl := func(key string) string {
+		value, _ := read("/proc/sys/" + strings.ReplaceAll(key, ".", "/"))
+		return strings.TrimSpace(string(value))
+	}
 	for _, s := range []struct{ key, bad, good string }{
 		{"kernel.unprivileged_userns_clone", "0", "1"},
 		{"user.max_user_namespaces", "0", "15000"},
-		{"kernel.apparmor_restrict_unprivileged_userns", "1", "0"},
 	} {
-		if value, _ := read("/proc/sys/" + strings.ReplaceAll(s.key, ".", "/")); strings.TrimSpace(string(value)) == s.bad {
+		if sysctl(s.key) == s.bad {
 			return fmt.Sprintf("run 'sudo sysctl -w %s=%s'", s.key, s.good)
 		}
 	}
@@ -80,8 +88,9 @@ func userNamespaceRemedy(read func(string) ([]byte, error), name string) string 
 			return fmt.Sprintf("%s has no range for you, so run 'sudo usermod --add-subuids 1000000-1065535 --add-subgids 1000000-1065535 %s'", file, name)
 		}
 	}
-	if _, err := proc.Find("newuidmap"); err != nil {
-		return "run 'sudo apt-get install uidmap'"
+	// This one comes last: it is on by default, yet usually lets mmdebstrap through.
+	if sysctl("kernel.apparmor_restrict_unprivileged_userns") == "1" {
+		return "run 'sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0'"
 	}
 	return "in a container, allow them (docker run --privileged)"
 }

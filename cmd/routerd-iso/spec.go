@@ -5,6 +5,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/routerd-iso/routerd-iso/builder/distro"
 	"github.com/routerd-iso/routerd-iso/builder/spec"
 )
 
@@ -32,8 +33,11 @@ func loadSpec(c *cli.Context) (*spec.Spec, error) {
 	}
 	return spec.Load(path, func(s *spec.Spec) {
 		// A flag also displaces the keys that only made sense with the old value.
-		if c.IsSet("distro") && c.String("distro") != s.Distro && s.Distro != "" {
+		if _, err := distro.Find(c.String("distro"), s.Suite, ""); err != nil && c.IsSet("distro") {
 			s.Suite = ""
+		}
+		if c.IsSet("suite") {
+			s.Distro = ""
 		}
 		if c.IsSet("mirror") {
 			s.SecurityMirror = ""

@@ -82,8 +82,9 @@ clean() {
 	# Empty, not missing: a missing machine id makes systemd apply presets and prompt.
 	: >/etc/machine-id
 	chmod 444 /etc/machine-id
-	# Some suites' tools date a new account by the clock.
-	[ ! -e /etc/shadow ] || sed -i -E "s/^([^:]*:[^:]*):[0-9]+:/\\1:$((SOURCE_DATE_EPOCH / 86400)):/" /etc/shadow
+	# Some suites' tools date a new account by the clock. Day 0 would mean "expired".
+	day=$((SOURCE_DATE_EPOCH < 86400 ? 1 : SOURCE_DATE_EPOCH / 86400))
+	[ ! -e /etc/shadow ] || sed -i -E "s/^([^:]*:[^:]*):[0-9]+:/\\1:$day:/" /etc/shadow
 }
 
 prepare

@@ -45,7 +45,9 @@ mount_root() {
 "engine_$ENGINE" 4>&-
 mount_root
 read -r _ </tmp/kernel-ready
-PATH=/usr/sbin:/usr/bin:/sbin:/bin chroot "$root" sh /run/build/chroot.sh 4>&-
+# Maintainer scripts can open /dev/stderr only if the pipe belongs to this namespace.
+{ PATH=/usr/sbin:/usr/bin:/sbin:/bin chroot "$root" sh /run/build/chroot.sh 2>&1 && : >/tmp/installed; } 4>&- | cat
+[ -e /tmp/installed ]
 umount -l "$root/run" "$root/dev" "$root/proc"
 find "$root/dev" "$root/run" "$root/tmp" "$root/var/tmp" -mindepth 1 -delete
 
