@@ -17,6 +17,7 @@ import (
 const (
 	typeCloudConfig = "text/cloud-config"
 	typeScript      = "text/x-shellscript"
+	typeAge         = "application/age"
 
 	// maxValues bounds the YAML keys and values of all parts together.
 	maxValues = 100_000
@@ -53,6 +54,9 @@ func (at place) locateAll(problems diag.List) diag.List {
 
 // split returns the parts of a decoded document, and its outer MIME header if any.
 func split(name string, data []byte) ([]part, textproto.MIMEHeader, diag.List) {
+	if sniff(trimStart(data)) == typeAge {
+		return nil, nil, diag.List{place{file: name}.locate(unsupported(typeAge))}
+	}
 	if _, problems := checkText(name, data); problems != nil {
 		return nil, nil, problems
 	}
@@ -107,6 +111,8 @@ func sniff(start []byte) string {
 		{"#cloud-config-jsonp", "text/cloud-config-jsonp"},
 		{"#cloud-config", typeCloudConfig},
 		{"#!", typeScript},
+		{"age-encryption.org/", typeAge},
+		{"-----begin age ", typeAge},
 		{"#include", "text/x-include-url"},
 		{"#cloud-boothook", "text/cloud-boothook"},
 		{"#part-handler", "text/part-handler"},
@@ -140,6 +146,8 @@ func unsupported(mediaType string) diag.Problem {
 		name, hint = "#include", "paste the included document in, or point to a config with routerd.config_url"
 	case "text/jinja2", "text/jinja":
 		name, hint = "a Jinja template", "render the template first"
+	case typeAge:
+		name, hint = "a file that is encrypted with age", "decrypt it, or name it in a fleet file and pass --identity"
 	case "text/cloud-boothook":
 		name, hint = "#cloud-boothook", "use bootcmd"
 	case "text/cloud-config-archive", "text/cloud-config-jsonp", "text/part-handler":

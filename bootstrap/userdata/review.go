@@ -35,6 +35,10 @@ func (d *Document) Review() (problems diag.List) {
 		warn(diag.Warningf("digest_required", "config_url has neither a digest nor a signature, so a node refuses it unless the server's address is private").
 			WithHint("add config_sha256 or config_public_key, or build the image with trusted_keys"), new(reader).anySpelling(d.merged, "config_url").Node)
 	}
+	if p := c.Routerd.Pointer; p.SHA256 == "" && p.PublicKey == "" && p.SignatureURL != "" {
+		warn(diag.Warningf("pointer_incomplete", "config_signature_url has no effect unless the image has trusted_keys").
+			WithHint("add config_public_key"), yamldoc.Get(d.merged, "routerd", "config_signature_url"))
+	}
 	return problems
 }
 

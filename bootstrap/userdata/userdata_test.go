@@ -89,6 +89,7 @@ func TestInvalidDocumentsAreRefusedWithTheirReason(t *testing.T) {
 		{header + "a: [MARKER\n", "2:1 yaml_syntax", "YAML"},
 		{header + "hostname: a\n---\nhostname: b\n", "3:1 second_document", "---"},
 		{"#include\nhttp://example.net/MARKER\n", "1:1 unsupported_format", "#include"},
+		{"age-encryption.org/v1\n\xff\x00", "1:1 unsupported_format", "with age"},
 		{"## template: jinja\n" + header, "1:1 unsupported_format", "Jinja"},
 		{"#cloud-config-archive\n- MARKER\n", "1:1 unsupported_format", "#cloud-config-archive"},
 		{terraform("Content-Type: text/cloud-boothook\n|echo MARKER"), "8:1 unsupported_format", "boothook"},
@@ -167,6 +168,7 @@ func TestSecrets(t *testing.T) {
 
 func TestReview(t *testing.T) {
 	for body, want := range map[string]string{
+		"hostname: a\nrouterd: {config_signature_url: 'http://a/', config_url: 'http://a/'}\n": "3:33 pointer_incomplete",
 		"timezone: UTC\n":                                                                     "2:1 hostname_missing",
 		"hostname: a\nusers: [bob]\n":                                                         "3:1 users_without_default",
 		"hostname: a\nuser: ops\nusers: [bob]\n":                                              "",

@@ -1,6 +1,7 @@
 package yamldoc
 
 import (
+	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -46,6 +47,7 @@ func (r *resolver) resolve(n *yaml.Node, depth int) (weight, bool) {
 		n.Line, n.Column, n.Anchor = line, column, ""
 		return w, r.within(n, w, depth)
 	}
+	r.checkUnquoted(n)
 	for _, child := range n.Content {
 		inner, ok := r.resolve(child, depth+1)
 		w = weight{w.nodes + inner.nodes, w.bytes + inner.bytes, max(w.depth, inner.depth+1)}
@@ -60,6 +62,16 @@ func (r *resolver) resolve(n *yaml.Node, depth int) (weight, bool) {
 		r.anchors[n], n.Anchor = w, ""
 	}
 	return w, r.within(n, w, depth)
+}
+
+// checkUnquoted refuses text that starts with "!" or "&". YAML takes it for a tag
+// or an anchor, and the value would be lost in silence.
+func (r *resolver) checkUnquoted(n *yaml.Node) {
+	tagged := n.Style&yaml.TaggedStyle != 0 && !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!binary", "!!timestamp", "!!merge"}, n.Tag)
+	if n.Kind == yaml.ScalarNode && (tagged || n.Anchor != "" && IsNull(n) && n.Value == "") {
+		r.report(n, diag.Errorf("yaml_syntax", "cannot use a value that YAML takes for a tag or an anchor"), `quote a value that starts with "!" or "&"`)
+		n.Tag, n.Value = "!!null", ""
+	}
 }
 
 func (r *resolver) within(n *yaml.Node, w weight, depth int) bool {

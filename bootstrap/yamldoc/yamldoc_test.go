@@ -69,6 +69,7 @@ func TestParseRefusesWithReasonAndPosition(t *testing.T) {
 		{data: "a: 1\nb: *MARKER\n", want: "2:1 yaml_syntax"},
 		{data: "a:\n\u00a0\u00a0b: 1\n", want: "2:1 yaml_syntax"},
 		{data: "a:\u00a01\nb: 2\n", want: "1:3 yaml_syntax"},
+		{data: "a: !MARKER\nb: &MARKER\nc: !!str d\n", want: "1:4 yaml_syntax, 2:4 yaml_syntax"},
 		{data: "a:\n  - {b: 1, b: 2}\na: 3\n", want: "2:12 duplicate_key, 3:1 duplicate_key"},
 		{data: "MARKER=: 1\nMARKER=: 2\n", want: "2:1 duplicate_key"},
 		{data: "a: 1\n---\nb: 2\n", want: "2:1 second_document"},

@@ -12,10 +12,10 @@ const mask = "********"
 
 var (
 	// secretWord marks a line, and the lines below its key, as private.
-	secretWord = regexp.MustCompile(`(?i)\bpa[sword]{4,7}\b|pas+w|passphrase|secrets?([^_]|_[^r]|$)|token|credential|private.?key|pre.?shared|\bpsk\b|api.?key|authorization|\b(content|headers)["']?\s*:|\$\w{1,2}\$`)
+	secretWord = regexp.MustCompile(`(?i)\bpa[sword]{4,7}\b|pas+w|passphrase|secrets?([^_]|_[^r]|$)|token|credential|private.?key|pre.?shared|\bpsk\b|api.?key|authorization|bearer|\s(-u|-p|--user)[ =,]|\b(content|headers)["']?\s*:|\$\w{1,2}\$`)
 	leadingKey = regexp.MustCompile(`^[\s-]*([\w-]{1,30}: )?`)
 	// urlSecret is a URL's user and password, or its query and fragment.
-	urlSecret = regexp.MustCompile(`(://)[^/\s]*(@)|(\S\?)\S+`)
+	urlSecret = regexp.MustCompile(`(://)\S*(@)|(\S\?)\S+`)
 	// opaque could be a line of any key. Hex digests are not masked.
 	opaque    = regexp.MustCompile(`[A-Za-z0-9+/]{40,}=*`)
 	hexDigits = regexp.MustCompile(`^[0-9A-Fa-f]+$`)

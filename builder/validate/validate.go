@@ -162,6 +162,9 @@ func (r *Result) data(data []byte) {
 		doc := r.document(name, data)
 		r.UserData = new(seed.Describe(doc))
 		r.add(doc.Review())
+		if doc.SHA256 == "" {
+			r.add(diag.List{diag.Warningf("file_empty", "the file is empty, so a node gets no user-data").WithHint("check the step that wrote it")})
+		}
 	}
 }
 

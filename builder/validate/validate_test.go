@@ -77,6 +77,9 @@ func TestSourceLinesHideSecrets(t *testing.T) {
 		header + "write_files:\n- {path: /a, encoding: b64, content: MARKER!}\n",
 		header + "routerd: {config_url: 'https://a.example/?sig=MARKER'}\n",
 		header + "runcmd:\n- curl https://a:MARKER@example.net/\n",
+		header + "routerd: {config_url: 'https://a:MARKER/b@example.net/'}\n",
+		header + "runcmd:\n- curl -u a:MARKER https://example.net: b\n",
+		header + "password: !MARKER\n",
 		header + "a: |\n  -----BEGIN X-----\nMARKER\n",
 		header + "ssh_authorized_keys: [" + strings.Repeat("MARKER", 8) + "]\n",
 		"hostname,password_hash\na_b,MARKER\n",
@@ -90,6 +93,12 @@ func TestSourceLinesHideSecrets(t *testing.T) {
 		if strings.Contains(out.String(), "MARKER") || !strings.Contains(out.String(), mask) {
 			t.Errorf("%s\ngives\n%s", text, &out)
 		}
+	}
+}
+
+func TestAnEmptyFileEarnsAWarning(t *testing.T) {
+	if r := Data("file", nil, Options{}); !r.Valid || !r.Problems.Has("file_empty") {
+		t.Errorf("valid: %t, %v", r.Valid, r.Problems)
 	}
 }
 
