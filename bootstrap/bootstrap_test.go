@@ -103,6 +103,15 @@ func TestNothingToFetchNeedsNoAddress(t *testing.T) {
 	}
 }
 
+func TestNodeWithoutACardKeepsDHCPForOne(t *testing.T) {
+	m := newMachine(t)
+	if err := os.RemoveAll(m.path("/sys/class/net")); err != nil {
+		t.Fatal(err)
+	}
+	m.boot()
+	m.wantOrder("start routerd beside [80-dhcp.network]")
+}
+
 func TestWhatOutlastsTheHandOver(t *testing.T) {
 	t.Parallel()
 	url := serveConfig(t)

@@ -104,6 +104,9 @@ func (n *node) startRouterd(ctx context.Context) diag.List {
 func (n *node) keptProfiles(ctx context.Context) ([]netconfig.Profile, diag.List) {
 	seeded := n.id.Network
 	switch {
+	case n.choice.Generated && len(n.machine.NICs) == 0:
+		// The config names no link, so a card that is plugged in later would get no address.
+		return append(seeded.Profiles(), n.profiles.DHCP()), nil
 	case n.choice.Generated && seeded.OutgrowsDefault():
 		return seeded.Profiles(), nil
 	case n.choice.Generated || !n.id.Habits.KeepUplink:
