@@ -119,9 +119,10 @@ func mismatch(r Request, got string, body []byte) error {
 	return refuse(CodeDigestMismatch, r.URL, "its SHA-256 is %s, and config_sha256 is %s", hint, got, r.digest())
 }
 
-// refuse returns the problem of a config that must not be installed.
+// refuse returns the problem of a config that must not be installed. It gives
+// only the reason: the caller says what it does instead.
 func refuse(code, url, reason, hint string, args ...any) diag.Problem {
-	p := diag.Errorf(code, "cannot use the config at %s: "+reason, append([]any{Redact(url)}, args...)...)
+	p := diag.Errorf(code, "%s: "+reason, append([]any{Redact(url)}, args...)...)
 	p.Hint = hint
 	return p
 }
