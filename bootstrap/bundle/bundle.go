@@ -46,7 +46,7 @@ const (
 
 // Bundle is what a node installs, all of it or none.
 type Bundle struct {
-	// Config is router.yaml, byte for byte.
+	// Config is router.yaml, byte for byte, except that UTF-16 is read as UTF-8.
 	Config []byte
 	// Secrets are in order of name.
 	Secrets  []Secret

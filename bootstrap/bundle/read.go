@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 )
 
 const blockSize = 512
@@ -45,10 +47,23 @@ func Read(data []byte) (*Bundle, error) {
 
 func checked(b *Bundle) (*Bundle, error) {
 	sortSecrets(b.Secrets)
+	b.Config = fromUTF16(b.Config)
 	if err := b.Check(); err != nil {
 		return nil, err
 	}
 	return b, nil
+}
+
+// fromUTF16 converts a config that Windows saved as "Unicode". Any other text is
+// left as it is, for the check of router.yaml to judge.
+func fromUTF16(config []byte) []byte {
+	if bytes.IndexByte(config, 0) < 0 {
+		return config
+	}
+	if text, problems := yamldoc.Text(ConfigName, config, yamldoc.Options{MaxSize: MaxConfigSize}); !problems.HasErrors() && text != nil {
+		return text
+	}
+	return config
 }
 
 // archive is one pass over a tar stream.

@@ -139,6 +139,16 @@ func TestACutArchiveNeverLosesASecretInSilence(t *testing.T) {
 	}
 }
 
+func TestAUTF16ConfigBecomesUTF8(t *testing.T) {
+	const clean = "kind: Router\n"
+	wide := strings.Join(strings.Split("kind: Router\r\n", ""), "\x00") + "\x00"
+	for text, want := range map[string]string{"\xff\xfe" + wide: clean, wide: clean, "kind: Router\r\n": "kind: Router\r\n"} {
+		if b, err := Read([]byte(text)); err != nil || string(b.Config) != want {
+			t.Errorf("%q gives %+v, %v", text, b, err)
+		}
+	}
+}
+
 func TestMetadata(t *testing.T) {
 	for text, reason := range map[string]string{
 		`{"format": 2, "version": "new"}`: "format 2",

@@ -18,6 +18,7 @@ import (
 // The codes of this package's warnings.
 const (
 	codeLeftOut        = "bundle_file_left_out"
+	codeEncrypted      = "bundle_secret_encrypted"
 	codeStaleSignature = "signature_stale"
 )
 
@@ -31,6 +32,7 @@ func (o Options) load() (*bundle.Bundle, diag.List, error) {
 		name = filepath.Join(o.Source, bundle.ConfigName)
 	}
 	problems := append(routerconfig.Check(name, b.Config), others...)
+	problems = append(problems, stillEncrypted(b.Secrets)...)
 	return b, problems, problems.Err()
 }
 
@@ -61,6 +63,18 @@ func (o Options) leftOut() diag.List {
 	for _, entry := range entries {
 		if name := entry.Name(); !slices.Contains(known, name) && !strings.HasPrefix(name, ".") {
 			warn(filepath.Join(o.Source, name), "only router.yaml and secrets/ are packed")
+		}
+	}
+	return warnings
+}
+
+// stillEncrypted warns of secrets that are kept for a fleet, which decrypts them.
+func stillEncrypted(secrets []bundle.Secret) diag.List {
+	var warnings diag.List
+	for _, secret := range secrets {
+		if bytes.HasPrefix(secret.Data, []byte("age-encryption.org/")) || bytes.HasPrefix(bytes.TrimSpace(secret.Data), []byte("-----BEGIN AGE ")) {
+			warnings = append(warnings, diag.Warningf(codeEncrypted, "the secret %q is encrypted with age, and a node does not decrypt it", secret.Name).
+				WithHint("decrypt it first, or use `routerd-iso fleet --identity`"))
 		}
 	}
 	return warnings
