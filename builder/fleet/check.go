@@ -87,12 +87,16 @@ func (c *checker) checkDelivery() {
 	switch {
 	case c.Config != "" && c.ConfigURL+c.ConfigSHA256+c.ConfigSignatureURL != "":
 		c.fail("config", "config cannot be set with config_url, config_sha256 or config_signature_url", "keep config to have it bundled here, or the others to point at your own")
+	case c.Config != "" && c.own("config_public_key"):
+		c.fail("config_public_key", "config_public_key cannot be set with config", "pass --sign-key, which adds its public key")
 	case c.Config != "" && c.Delivery == byURL && c.run.baseURL == "":
 		c.fail("config", "delivery by URL needs base_url", "set base_url or pass --base-url, or use delivery: disk")
 	case inCloud && c.Delivery != byURL && (c.Config != "" || c.Delivery == byCustomize):
 		c.fail("delivery", "a node on "+c.Provider+" gets nothing but user-data", "use delivery: url")
 	case c.Delivery == byCustomize && c.Format != string(seed.ISO):
 		c.fail("format", "delivery: customize needs format: iso", "remove format")
+	case c.Config+c.ConfigURL == "" && c.Delivery != byCustomize && c.own("delivery"):
+		c.report("delivery", diag.Warningf(codeInvalid, "the node has no config to deliver").WithHint("add config, or remove delivery"))
 	}
 }
 

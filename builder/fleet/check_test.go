@@ -43,6 +43,7 @@ func TestBadNodeStopsEverything(t *testing.T) {
 		{`hostname: b, config: router.yaml, delivery: url`, codeInvalid, "needs base_url"},
 		{`hostname: b, config: router.yaml, config_url: "http://10.0.0.1/"`, codeInvalid, "cannot be set with config_url"},
 		{`hostname: b, config: router.yaml, provider: oci, delivery: disk`, codeInvalid, "nothing but user-data"},
+		{`hostname: b, config: router.yaml, config_public_key: RW`, codeInvalid, "pass --sign-key"},
 		{`hostname: b, config: absent/`, "file_unreadable", "no such file"},
 		{`hostname: b, user_data: "#cloud-config\npassword: ` + marker + `"`, "file_unreadable", "not the path of a file"},
 		{`hostname: b, user_data: out/b/user-data.yaml`, codeInvalid, "would overwrite"},
@@ -104,7 +105,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"Excel's CSV UTF-8":   {"nodes": "\ufeff" + replace(table, "\n", "\r\n", "false", "FALSE")},
 		"semicolons":          {"nodes": "sep=;\n" + replace(table, ",", ";", " ", ", ")},
 		"Unicode text":        {"nodes": utf16LE(replace(table, ",", "\t", "\n", "\r\n"))},
-		"title, blank rows":   {"nodes": "Routers: \"2026\",,,\n,,,\n" + head + ",,,,,,\n\n" + rows + head + "# b,102\n"},
+		"title, blank rows":   {"nodes": "Routers: \"2026\",,,\n,,,\n" + head + ",,,,,,\n\n" + rows + strings.ToUpper(head) + "# b,102\n"},
 		"headers in words":    {"nodes": " Host Name ,VM ID,Config,STATE,MAC address,IP-Address,SSH Key,Notes,#rack,\n" + replace(rows, "\n", ",\"x\ny\",3,\n")},
 		"pandas":              {"nodes": replace(table, "101", "101.0")},
 		"numbered rows":       {"nodes": "#," + head + "#1," + replace(rows, "\n0", "\n#2,0")},
@@ -131,6 +132,7 @@ func TestAmbiguousTablesAreRefused(t *testing.T) {
 		"hostname,role\na,b\xfcro\n":                 "2:4: cannot read text that is not valid UTF-8",
 		"hostname,vmid\na,101\nTotal,101\n":          "3:1: this looks like a row of totals",
 		"hostname" + strings.Repeat(",", maxCells+1): "more than 2000000 cells",
+		"vmid,hostname\n#N/A,a\n102,b\n":             "2:1: #N/A is a spreadsheet's error",
 		"PK\x03\x04":                                 "this is a spreadsheet",
 		"hostname\n" + manyNames(maxNodes+1):         "from 1 to 20000 nodes",
 		"hostname\n" + strings.Repeat(" ", MaxSize):  "cannot read more than",
@@ -154,12 +156,15 @@ func TestUnreadableFleetFiles(t *testing.T) {
 }
 
 func TestWhatIsPassedOverEarnsAWarning(t *testing.T) {
-	s := newSite(t, map[string]string{"nodes.csv": "Routers,\na,router.yaml\nhostname,config\nz,vault/router.yaml\n"})
+	s := newSite(t, map[string]string{
+		"nodes.csv":        "Routers,\na,router.yaml,,\nhostname,config,delivery,notes\nb,vault/router.yaml,,\nc,typo,,\nd,,disk,\"rack 3\ne,,,19\"\n",
+		"typo/router.yaml": routerYAML, "typo/secret/wg": "",
+	})
 	var warnings []string
 	for _, p := range s.try("nodes.csv", Options{}).Problems {
 		warnings = append(warnings, fmt.Sprint(p.Severity, " ", p.Line, " ", p.Code))
 	}
-	want(t, warnings, []string{"warning 2 csv_invalid", "warning 0 config_file_left_out"})
+	want(t, warnings, []string{"warning 2 csv_invalid", "warning 6 fleet_invalid", "warning 6 csv_invalid", "warning 0 config_file_left_out", "warning 0 config_file_left_out"})
 }
 
 func manyNames(count int) string {

@@ -34,6 +34,9 @@ var ignoredColumns = []string{"note", "notes", "comment", "comments", "remark", 
 // sumLabels start the row that a spreadsheet adds under a table, squashed.
 var sumLabels = []string{"total", "totals", "subtotal", "grandtotal", "sum", "summe", "gesamt", "ergebnis"}
 
+// formulaErrors are what a spreadsheet saves for a formula that failed.
+var formulaErrors = []string{"#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!", "#NUM!", "#NULL!", "#SPILL!", "#ERROR!", "#NV", "#BEZUG!", "#WERT!"}
+
 // header is where a CSV file's table starts.
 type header struct {
 	offset, line int
@@ -168,10 +171,23 @@ func (t *table) checkTitles(text []byte) {
 	}
 }
 
+// isNoNode recognises a repeated header and a comment. In a column for people,
+// "#" starts a number or a note instead.
+func (t *table) isNoNode(cells []string) bool {
+	return slices.EqualFunc(cells, t.titles, func(a, b string) bool { return squash(a) == squash(b) }) ||
+		t.keys[0] != nil && strings.HasPrefix(cells[0], "#") && !slices.Contains(formulaErrors, strings.TrimSpace(cells[0]))
+}
+
+// checkNote warns of a note whose opening quote has swallowed the rows below it.
+func (t *table) checkNote(i int, note string) {
+	if _, below, ok := strings.Cut(note, "\n"); ok && strings.Count(below, string(t.start.comma)) >= len(t.titles)-1 {
+		t.report(t.cell(i, ""), diag.Warningf(codeCSV, "this cell holds lines that look like rows, and they are not read"), "close its quote")
+	}
+}
+
 // readRow leaves out empty cells, so that they take their defaults.
 func (t *table) readRow(cells []string) {
-	// In a column for people, "#" starts a number or a note and not a comment.
-	if slices.Equal(cells, t.titles) || t.keys[0] != nil && strings.HasPrefix(cells[0], "#") {
+	if t.isNoNode(cells) {
 		return
 	}
 	row := t.cell(0, "")
@@ -183,6 +199,10 @@ func (t *table) readRow(cells []string) {
 			t.report(t.cell(i, ""), diag.Errorf(codeCSV, "cell %d is under no column name", i+1), "name the column, or put a cell that holds the delimiter inside quotes")
 			return
 		case t.keys[i] == nil:
+			t.checkNote(i, value)
+		case slices.Contains(formulaErrors, value):
+			t.report(t.cell(i, ""), diag.Errorf(codeCSV, "%s is a spreadsheet's error, not a value", value), "mend the cell's formula")
+			return
 		case t.keys[i].Value == "hostname" && slices.Contains(sumLabels, squash(value)):
 			t.report(t.cell(i, ""), diag.Errorf(codeCSV, "this looks like a row of totals, not a node"), "delete the row; a node that is really called so needs a YAML list")
 			return

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -128,18 +129,31 @@ func (r *run) readConfig(path string) (file parsed[*bundle.Bundle]) {
 		problem.File = path
 		return parsed[*bundle.Bundle]{problems: diag.List{problem}}
 	}
-	if info.IsDir() {
+	if file.problems = leftOut(path, info.IsDir()); info.IsDir() {
 		path = filepath.Join(path, bundle.ConfigName)
-	} else if _, err := os.Stat(filepath.Join(filepath.Dir(path), bundle.SecretsDir)); err == nil {
-		file.problems = diag.List{{
-			Code: "config_file_left_out", Severity: diag.Warning, File: path,
-			Message: "the secrets/ beside this file is not delivered", Hint: "name the folder, not the file, to include it",
-		}}
 	}
 	if file.err == nil {
 		file.problems = append(file.problems, routerconfig.Check(path, file.value.Config)...)
 	}
 	return file
+}
+
+// leftOut warns of what the operator may think goes with a config, and does not.
+func leftOut(path string, isDir bool) (warnings diag.List) {
+	warn := func(name, hint string) {
+		warnings = append(warnings, diag.Problem{Code: "config_file_left_out", Severity: diag.Warning, File: name, Message: "this is not delivered with the config", Hint: hint})
+	}
+	beside := filepath.Join(filepath.Dir(path), bundle.SecretsDir)
+	if _, err := os.Stat(beside); err == nil && !isDir {
+		warn(beside, "name the folder, not the file, to include it")
+	}
+	entries, _ := os.ReadDir(path)
+	for _, entry := range entries {
+		if name := entry.Name(); name[0] != '.' && !slices.Contains([]string{bundle.ConfigName, "router.yml", bundle.SecretsDir, bundle.MetadataName}, name) {
+			warn(filepath.Join(path, name), "only router.yaml and secrets/ are; give keys as ssh_key, and user-data as user_data")
+		}
+	}
+	return warnings
 }
 
 // decryptBundle also drops ".age" from the names of the secrets that it decrypts.

@@ -1,6 +1,7 @@
 package seed
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -12,8 +13,11 @@ import (
 	"slices"
 	"strings"
 
+	"filippo.io/age/armor"
+
 	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/bootstrap/netconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
 	"github.com/routerd-iso/routerd-iso/bootstrap/routerconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
@@ -138,6 +142,12 @@ func (c *ConfigDisk) Check() (problems diag.List) {
 		problems = append(problems, diag.Errorf("config_missing", "%s holds no router config", c.name).
 			WithHint("add router.yaml, or routerd/hosts/HOSTNAME.yaml for each node"))
 	}
+	for _, name := range slices.Sorted(maps.Keys(c.Files)) {
+		if data := c.Files[name]; bytes.HasPrefix(data, []byte("age-encryption.org/")) || bytes.HasPrefix(data, []byte(armor.Header)) {
+			problems = append(problems, diag.Warningf("encrypted_input", "%s is encrypted with age, and a node does not decrypt it", c.describe(name)).
+				WithHint("use 'routerd-iso fleet --identity'"))
+		}
+	}
 	for _, name := range c.leftOut {
 		problems = append(problems, diag.Warningf("config_file_left_out", "%s is not on the disk", name).
 			WithHint("name a folder, of which the disk takes %s", strings.Join(configParts, ", ")))
@@ -161,6 +171,10 @@ func (c *ConfigDisk) Identify(hostname string, keys []string, allowSecrets bool)
 	if hostname == "" || problems.HasErrors() {
 		return problems
 	}
+	if document.Config.Routerd.Pointer.URL == "" && !c.mayServe(hostname) {
+		problems = append(problems, diag.Warningf("config_missing", "%s holds no router config for that hostname", c.name).
+			WithHint("add router.yaml, or routerd/hosts/HOSTNAME.yaml"))
+	}
 	var platform userdata.Platform
 	if document.Platform != nil {
 		platform = *document.Platform
@@ -169,6 +183,16 @@ func (c *ConfigDisk) Identify(hostname string, keys []string, allowSecrets bool)
 	var more diag.List
 	c.Files[UserDataFile], _, more = userdata.Compose(platform, document, allowSecrets)
 	return append(problems, more...)
+}
+
+// mayServe reports whether a config is everybody's, the host's own, or that of a MAC.
+func (c *ConfigDisk) mayServe(hostname string) bool {
+	short, _, _ := strings.Cut(hostname, ".")
+	return slices.ContainsFunc(c.routerConfigs(), func(file string) bool {
+		name := strings.TrimSuffix(path.Base(file), path.Ext(file))
+		_, notMAC := netconfig.ParseMAC(name)
+		return path.Dir(file) != "routerd/hosts" || notMAC == nil || strings.EqualFold(name, hostname) || strings.EqualFold(name, short)
+	})
 }
 
 // Encode returns the disk as an ISO or FAT image.

@@ -37,8 +37,8 @@ func runCustomize(c *cli.Context) error {
 		return err
 	}
 	image, output := c.Args().First(), c.String("output")
-	if sameFile(image, output) {
-		return usagef(c, "-o names the image itself, which other nodes need as it is")
+	if image == "-" {
+		return usagef(c, "the image must be a file, not standard input")
 	}
 	files, config, err := readEmbedded(c)
 	if err != nil {

@@ -111,10 +111,19 @@ func wantOutputAndArgs(c *cli.Context, args int) error {
 	if err := wantArgs(c, args, args); err != nil {
 		return err
 	}
-	inputs := append(c.StringSlice("ssh-key"), c.Args().Slice()...)
-	for _, name := range []string{"user-data", "network-config", "from", "seed", "config"} {
+	inputs := slices.Concat(c.StringSlice("ssh-key"), c.Args().Slice())
+	for _, name := range []string{"user-data", "network-config", "seed", "config"} {
 		inputs = append(inputs, c.String(name))
 	}
+	if slices.ContainsFunc(inputs, func(input string) bool { return sameFile(input, c.String("output")) }) {
+		return usagef(c, "-o names an input, which would be lost")
+	}
+	for _, name := range []string{"from", "config"} {
+		if c.IsSet(name) && c.String(name) == "" {
+			return usagef(c, "--%s is empty", name)
+		}
+	}
+	inputs = append(inputs, c.String("from"))
 	if i := slices.Index(inputs, "-"); i >= 0 && slices.Contains(inputs[i+1:], "-") {
 		return usagef(c, "only one input can be standard input")
 	}

@@ -67,7 +67,7 @@ func runSeedCidata(c *cli.Context) error {
 			WithHint("give those to --cicustom as network= and vendor="))
 	}
 	made, more := seed.New(settings)
-	if err := showProblems(c, append(problems, more...)); err != nil {
+	if err := showProblems(c, slices.Concat(problems, more, checkKeptDocument(c, made))); err != nil {
 		return err
 	}
 	data, err := made.Encode(format)
@@ -89,6 +89,26 @@ func wantFreshSeedFlags(c *cli.Context, format seed.Format) error {
 		return nil
 	}
 	return wantFlags(c, "hostname")
+}
+
+// checkKeptDocument warns of what a flag was meant to replace, but which the old
+// seed's document, another tool's above all, still sets.
+func checkKeptDocument(c *cli.Context, made *seed.Seed) (problems diag.List) {
+	if made == nil || !c.IsSet("from") || c.IsSet("user-data") {
+		return nil
+	}
+	warn := func(what string) {
+		problems = append(problems, diag.Warningf("setting_carried_over", "the kept user-data still sets %s", what).
+			WithHint(`replace it with --user-data FILE, or remove it with --user-data ""`))
+	}
+	config, platform := made.Document.Config, made.Document.Platform
+	if c.IsSet("ssh-key") && slices.ContainsFunc(config.AuthorizedKeys, func(key string) bool { return !slices.Contains(platform.AuthorizedKeys, key) }) {
+		warn("SSH keys of its own")
+	}
+	if c.IsSet("config-url") && config.Routerd.Pointer.URL != platform.Routerd.Pointer.URL {
+		warn("a config URL")
+	}
+	return problems
 }
 
 func seedSettings(c *cli.Context) (s seed.Settings, problems diag.List, err error) {
