@@ -35,6 +35,7 @@ func (s *site) serverDown(t *testing.T) {
 	g := boot(t, vm.Options{Disks: []vm.Disk{s.state(t), s.seed(t, "st01", "first", s.signed())}})
 	wantDegraded(g, "cache", "fetch_failed")
 	wantSiteConfig(g, "first")
+	g.eventually(showHostKey)
 	g.want(showHostKey, s.hostKey)
 }
 
@@ -54,6 +55,7 @@ func (s *site) clone(t *testing.T) {
 	g = boot(t, vm.Options{Disks: []vm.Disk{state, s.seed(t, "st01", "first", s.pinned("first"))}})
 	g.wantOK("st01")
 	wantSiteConfig(g, "first")
+	g.eventually(showHostKey)
 	g.want(showHostKey, s.hostKey)
 }
 
