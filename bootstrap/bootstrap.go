@@ -33,6 +33,7 @@ func Run(ctx context.Context, host *Host) error {
 	n.timed(ctx, "operator", n.runOperatorPart)
 	n.finish(ctx)
 
+	n.checkOnRouterd(ctx)
 	n.keepTrying(ctx)
 	return nil
 }

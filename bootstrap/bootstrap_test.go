@@ -128,6 +128,7 @@ func TestWhatOutlastsTheHandOver(t *testing.T) {
 		"the uplink's static address": {userData: keep, address: "192.0.2.7/24", want: seeded, verdict: "ok"},
 		"the default's name servers":  {userData: named, address: "192.0.2.7/24", resolver: true, verdict: "ok"},
 		"the default's IPv6 address":  {userData: named, address: "'2001:db8::7/64'", want: seeded, resolver: true, verdict: "ok"},
+		"the default's far gateway":   {userData: named, address: "192.0.2.7/32]\n    routes: [{to: default, via: 198.51.100.1}", want: seeded, resolver: true, verdict: "ok"},
 		"all, without routerd":        {userData: named, image: `{"format": 1}`, want: []string{"80-dhcp.network"}, verdict: "routerd_absent"},
 		"all, if routerd fails":       {userData: named, refuse: "systemctl start", want: []string{"80-dhcp.network"}, verdict: "routerd_failed"},
 	} {
@@ -152,6 +153,17 @@ func TestWhatOutlastsTheHandOver(t *testing.T) {
 				t.Errorf("the resolver has the seed's server: %v", got)
 			}
 		})
+	}
+}
+
+func TestRouterdThatKeepsExitingGivesTheNetworkBack(t *testing.T) {
+	m := newMachine(t)
+	m.Failing = func(context.Context, string) bool { return true }
+	m.start()
+	m.awaitStatus(func(s status.Status) bool { return s.Result == status.Degraded && s.Problems.Has("routerd_failed") })
+	m.wantOrder(started, "systemctl stop routerd.service", "networkctl reload")
+	if !slices.Equal(m.profiles(), []string{"80-dhcp.network"}) {
+		t.Errorf("profiles %v", m.profiles())
 	}
 }
 

@@ -25,6 +25,9 @@ func (n *node) findDisks(ctx context.Context) {
 	devices := blockdev.List(ctx, n.Root)
 	for _, device := range devices {
 		n.Log.Printf("examined %s", device)
+		if device.Faulty() {
+			problems = append(problems, diag.Warningf("disk_unreadable", "cannot tell what is on %s", device))
+		}
 	}
 	n.places.NoCloud = n.open(devices, &problems, source.NoCloudLabel)
 	n.places.ConfigDrives = n.open(devices, &problems, source.ConfigDriveLabel)

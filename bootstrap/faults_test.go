@@ -233,7 +233,7 @@ func TestNothingRepeatsADocument(t *testing.T) {
 	}), "//", "//ops:"+marker+"@", 1)
 	m.embed(files{
 		"user-data": named + "# " + marker + "\nssh_authorized_keys: [" + marker + "]\ntimezone: ../" + marker + "\n" +
-			"routerd:\n  config_url: " + url + "/c?sig=" + marker + "\n  report_url: " + url + "/r?token=" + marker + "\n",
+			"routerd:\n  transport_secret_ref: vault://v/x?token=" + marker + "\n  config_url: " + url + "/c?sig=" + marker + "\n  report_url: " + url + "/r?token=" + marker + "\n",
 		"vendor-data":    "#cloud-config\npassword: [" + marker + "\n",
 		"network-config": "version: 1\nconfig: " + marker + "\n",
 	})
@@ -244,7 +244,7 @@ func TestNothingRepeatsADocument(t *testing.T) {
 	said := m.log.String() + strings.Join(m.events, "\n")
 	m.mu.Unlock()
 	_ = filepath.WalkDir(m.Root, func(path string, _ fs.DirEntry, _ error) error {
-		if data, _ := os.ReadFile(path); !strings.HasSuffix(path, imageinfo.MediumSlot) {
+		if data, _ := os.ReadFile(path); !strings.HasSuffix(path, imageinfo.MediumSlot) && !strings.HasSuffix(path, nodeEnvFile) {
 			said += string(data)
 		}
 		return nil

@@ -92,12 +92,32 @@ func (n *node) startRouterd(ctx context.Context) diag.List {
 		err = n.Run(ctx, "systemctl", "start", "routerd.service")
 	}
 	if err != nil {
-		// With no routerd and no bootstrap network, nobody could come and look.
-		n.startNetwork(ctx)
-		return diag.List{diag.Errorf("routerd_failed", "routerd did not start, so the bootstrap network is back: %v", err).
-			WithHint("see journalctl -u routerd")}
+		return n.takeNetworkBack(ctx, err.Error())
 	}
 	return nil
+}
+
+// takeNetworkBack is for when routerd does not run. Without a network, nobody could come and look why.
+func (n *node) takeNetworkBack(ctx context.Context, reason string) diag.List {
+	n.startNetwork(ctx)
+	return diag.List{diag.Errorf("routerd_failed", "routerd does not run, so the bootstrap network is back: %s", reason).
+		WithHint("see journalctl -u routerd")}
+}
+
+// checkOnRouterd catches a routerd that starts and then exits, which to systemctl is a good start.
+func (n *node) checkOnRouterd(ctx context.Context) {
+	if !n.image.HasRouterd || n.choice.Bundle == nil || n.ledger.status().Problems.Has("routerd_failed") {
+		return
+	}
+	select {
+	case <-ctx.Done():
+	case <-time.After(n.Limits.Watch):
+		if n.Failing(ctx, "routerd.service") {
+			n.stopRouterd(ctx)
+			n.ledger.note("handover", n.takeNetworkBack(ctx, "it keeps exiting")...)
+			n.finish(ctx)
+		}
+	}
 }
 
 // keptProfiles returns the part of the bootstrap network that outlasts the hand-over. Mostly that is nothing.

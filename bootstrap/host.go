@@ -1,6 +1,7 @@
 package bootstrap
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -38,9 +39,10 @@ const (
 // Host is the machine that the sequence acts on. Files are found under Root,
 // and all else goes through a function, so a test can stand a folder in for it.
 type Host struct {
-	Root string
-	Log  *log.Logger
-	Run  systemd.Runner
+	Root    string
+	Log     *log.Logger
+	Run     systemd.Runner
+	Failing func(ctx context.Context, unit string) bool
 	// RunCommand runs what the user-data asks for.
 	RunCommand  cloudconfig.Runner
 	Notify      func(message string)
@@ -70,6 +72,8 @@ type Limits struct {
 	// Announce is how long the sequence waits to be heard by Azure or by
 	// report_url, and Insist is how long it goes on trying in the background.
 	Announce, Insist time.Duration
+	// Watch is how long after the report routerd is checked on.
+	Watch time.Duration
 	// Retry is the first pause between attempts in the background.
 	Retry time.Duration
 }
@@ -80,6 +84,7 @@ func ThisMachine() *Host {
 		Root:        "/",
 		Log:         log.New(os.Stderr, "", 0),
 		Run:         systemd.Run,
+		Failing:     systemd.Failing,
 		RunCommand:  cloudconfig.Exec,
 		Notify:      systemd.Notifier(),
 		SetHostname: func(name string) error { return unix.Sethostname([]byte(name)) },
@@ -90,7 +95,7 @@ func ThisMachine() *Host {
 			Settle:  blockdev.Limits{Udev: 45 * time.Second, Storage: 10 * time.Second},
 			Address: 30 * time.Second, SSHDelay: 20 * time.Second, Fetch: 20 * time.Second, Networkd: 30 * time.Second,
 			Scripts: time.Minute, Packages: 5 * time.Minute,
-			Announce: 15 * time.Second, Insist: 20 * time.Minute, Retry: 5 * time.Second,
+			Announce: 15 * time.Second, Insist: 20 * time.Minute, Watch: 10 * time.Second, Retry: 5 * time.Second,
 		},
 	}
 }

@@ -59,6 +59,7 @@ func anotherMachine(t *testing.T) *machine {
 	m.Host = &Host{
 		Root: t.TempDir(), Log: log.New(m, "", 0), Run: m.run,
 		RunCommand:  func(context.Context, cloudconfig.Command) error { m.record("user command"); return nil },
+		Failing:     func(context.Context, string) bool { return false },
 		Notify:      m.record,
 		SetHostname: func(name string) error { m.record("hostname " + name); return nil },
 		SetClock:    func(to time.Time) error { m.record("clock " + to.Format(time.DateOnly)); return nil },

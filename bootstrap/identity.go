@@ -13,6 +13,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
 	"github.com/routerd-iso/routerd-iso/bootstrap/source"
 	"github.com/routerd-iso/routerd-iso/bootstrap/state"
+	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 )
 
 // identify gives the node its name and keys, and its bootstrap network.
@@ -116,7 +117,12 @@ func (n *node) saveIdentity() diag.List {
 		return nil
 	}
 	// Only a supplied name can mark a clone, so the default is not recorded.
-	problems := n.stateDisk.Claim(state.Identity{Hostname: n.id.Config.Hostname, AuthorizedKeys: n.id.Keys})
+	keys := slices.Concat(n.id.Keys, n.id.Config.DefaultUser.AuthorizedKeys)
+	problems := n.stateDisk.Claim(state.Identity{Hostname: n.id.Config.Hostname, AuthorizedKeys: keys})
+	if len(keys) == 0 && slices.ContainsFunc(n.id.Config.Users, func(u userdata.User) bool { return len(u.AuthorizedKeys) > 0 }) {
+		problems = append(problems, diag.Warningf("keys_not_kept", "the state disk keeps only the login user's keys, so without its seed this node will have none").
+			WithHint("add one under the top-level ssh_authorized_keys"))
+	}
 	problems = append(problems, failure("save the SSH host keys", n.stateDisk.SaveHostKeys(n.hostKeys.Files))...)
 	if problems.HasErrors() {
 		return problems

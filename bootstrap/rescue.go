@@ -6,21 +6,30 @@ import (
 	"os"
 	"strings"
 
+	"github.com/routerd-iso/routerd-iso/bootstrap/cloudconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/hostkey"
 	"github.com/routerd-iso/routerd-iso/bootstrap/source"
+	"github.com/routerd-iso/routerd-iso/bootstrap/state"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
 )
 
 // Rescue is for when Run has died: it leaves the node reachable, and the status true and finished.
 func Rescue(ctx context.Context, host *Host) error {
-	if _, err := host.Image(); err != nil {
+	image, err := host.Image()
+	if err != nil {
 		return err
 	}
 	s, err := status.Read(host.path(status.Path))
 	if err != nil {
 		hostname, _ := os.ReadFile(host.path("/etc/hostname"))
 		s = status.Status{Version: status.Version, Provider: string(source.None), Hostname: strings.TrimSpace(string(hostname))}
+	}
+	if _, err := os.Stat(host.path(nodeEnvFile)); err != nil {
+		// It died before it had installed any key.
+		kept, _ := state.Read(os.DirFS(host.path(stateDir)))
+		login := cloudconfig.Applier{Root: host.Root, Run: host.RunCommand, LoginUser: image.LoginUser, Keys: kept.Identity.AuthorizedKeys, Hostname: s.Hostname}
+		s.Problems = append(s.Problems, login.Login(ctx)...)
 	}
 	keys, err := hostkey.Complete(hostkey.Installed(host.path(sshDir)))
 	if err == nil {

@@ -53,6 +53,7 @@ func (n *node) retryConfig(ctx context.Context) {
 	n.stopRouterd(ctx)
 	n.switchTo(ctx, choice)
 	n.finish(ctx)
+	n.checkOnRouterd(ctx)
 }
 
 // retrySeed runs the sequence again from the identity on, if the seed has come.
@@ -69,6 +70,9 @@ func (n *node) retrySeed(ctx context.Context) {
 		n.stopRouterd(ctx)
 	}
 	n.becomeNode(ctx)
+	if !n.image.HasRouterd {
+		n.startNetwork(ctx)
+	}
 	firstDocument := before.UserData.SHA256 == nil
 	if firstDocument {
 		n.ledger.note("early", n.applier().Early(ctx)...)
@@ -85,6 +89,7 @@ func (n *node) retrySeed(ctx context.Context) {
 		n.runOperatorPart(ctx)
 	}
 	n.finish(ctx)
+	n.checkOnRouterd(ctx)
 }
 
 func (n *node) stopRouterd(ctx context.Context) {

@@ -47,6 +47,13 @@ func (d Device) String() string {
 	return fmt.Sprintf("%s: %s, label %q", d.Path, d.Type, d.Label)
 }
 
+// Faulty reports whether the device failed to be read, as opposed to being empty or foreign.
+func (d Device) Faulty() bool {
+	return errors.Is(d.Err, unix.EIO) || errors.Is(d.Err, errSilent)
+}
+
+var errSilent = errors.New("it does not answer")
+
 // List probes every block device of the machine at root, in name order.
 func List(ctx context.Context, root string) []Device {
 	ctx, cancel := context.WithTimeout(ctx, probeLimit)
@@ -101,7 +108,7 @@ func startProbe(ctx context.Context, d Device) func() Device {
 		if len(done) > 0 {
 			return <-done
 		}
-		d.Err = errors.New("it does not answer")
+		d.Err = errSilent
 		return d
 	}
 }

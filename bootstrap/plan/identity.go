@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"reflect"
 	"slices"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
@@ -38,8 +39,9 @@ type Identity struct {
 func (m *Machine) Identify(seed *source.Seed, complete bool) *Identity {
 	id := &Identity{Provider: seed.Provider, InstanceID: seed.Meta.InstanceID, Problems: slices.Clone(seed.Problems)}
 	id.disk = m.configDisk(&id.Problems)
-	id.readDocuments(seed)
-	if id.Config.Hostname == "" {
+	lost := id.readDocuments(seed)
+	// A lost document may well have named the node, so the provider's name then marks no clone.
+	if id.Config.Hostname == "" && (!lost || !m.stateHasOwner()) {
 		id.Config.Hostname = seed.Meta.Hostname
 	}
 	if id.Config.FQDN == "" && id.Config.Hostname == seed.Meta.Hostname {
@@ -57,13 +59,24 @@ func (m *Machine) Identify(seed *source.Seed, complete bool) *Identity {
 	return id
 }
 
-func (id *Identity) readDocuments(seed *source.Seed) {
+func (m *Machine) stateHasOwner() bool {
+	if m.State == nil {
+		return false
+	}
+	kept, _ := state.Read(m.State) // Identify reports its problems.
+	return kept.Identity.Hostname != ""
+}
+
+// readDocuments reports whether there was user-data of which nothing could be read.
+func (id *Identity) readDocuments(seed *source.Seed) (lost bool) {
 	parse := func(name string, data []byte) *userdata.Document {
 		doc, problems := userdata.Parse(name, data, userdata.Options{Mode: userdata.Node})
 		id.Problems = append(id.Problems, problems...)
 		return doc
 	}
-	user, vendor := parse("user-data", seed.UserData), parse("vendor-data", seed.VendorData)
+	user := parse("user-data", seed.UserData)
+	lost = (id.Problems.Has("user_data_invalid") || id.Problems.Has("disk_unreadable")) && reflect.ValueOf(user.Config).IsZero()
+	vendor := parse("vendor-data", seed.VendorData)
 	id.Config = user.Over(vendor)
 	described := user
 	if data, name := id.disk.read(&id.Problems, "user-data", "routerd/user-data"); len(data) > 0 {
@@ -76,6 +89,7 @@ func (id *Identity) readDocuments(seed *source.Seed) {
 	if described.SHA256 != "" {
 		id.UserData = status.UserData{SHA256: &described.SHA256, Size: described.Size}
 	}
+	return lost
 }
 
 func (id *Identity) chooseHostname() {

@@ -44,11 +44,14 @@ func (n Network) carriesAnother(link netconfig.Link) bool {
 	return slices.ContainsFunc(n.Links, func(upper netconfig.Link) bool { return slices.Contains(upper.Lower, link.ID) })
 }
 
-// OutgrowsDefault reports whether the node would lose an address that the seed
+// OutgrowsDefault reports whether the node would lose an address or a route that the seed
 // gave it, were it left with the generated config alone.
 func (n Network) OutgrowsDefault() bool {
 	return slices.ContainsFunc(n.Links, func(l netconfig.Link) bool {
-		return l.Kind != netconfig.Ethernet || l.DHCP6 ||
+		unusual := func(r netconfig.Route) bool {
+			return r.OnLink || !slices.ContainsFunc(l.Addresses, func(a netip.Prefix) bool { return a.Contains(r.Via) })
+		}
+		return l.Kind != netconfig.Ethernet || l.DHCP6 || l.AcceptRA != nil && *l.AcceptRA || slices.ContainsFunc(l.Routes, unusual) ||
 			slices.ContainsFunc(l.Addresses, func(a netip.Prefix) bool { return a.Addr().Is6() })
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/fetch"
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
@@ -40,6 +41,14 @@ type Machine struct {
 	AwaitNetwork func(context.Context)
 }
 
+// withoutCredentials leaves a plain pointer as it is, whatever its syntax.
+func withoutCredentials(ref string) string {
+	if strings.Contains(ref, "://") && strings.ContainsAny(ref, "?@") {
+		return fetch.Redact(ref)
+	}
+	return ref
+}
+
 // Status returns the account of a node that has this identity and config.
 func Status(id *Identity, choice Choice) status.Status {
 	s := status.Status{
@@ -48,7 +57,7 @@ func Status(id *Identity, choice Choice) status.Status {
 		InstanceID:         id.InstanceID,
 		Hostname:           id.Hostname,
 		NodeRole:           id.Config.Routerd.NodeRole,
-		TransportSecretRef: id.Config.Routerd.TransportSecretRef,
+		TransportSecretRef: withoutCredentials(id.Config.Routerd.TransportSecretRef),
 		UserData:           id.UserData,
 		Config:             choice.Config,
 		Problems:           slices.Concat(id.Problems, choice.Problems),

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"strings"
 	"testing/fstest"
 
@@ -14,7 +13,6 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/media"
 	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
 	"github.com/routerd-iso/routerd-iso/bootstrap/source"
-	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/builder/disk"
 )
 
@@ -33,7 +31,7 @@ func (n *node) close() {
 }
 
 func (n *node) attach(opts Options) error {
-	if err := n.attachSeed(opts.Seed, opts.Stdin); err != nil {
+	if err := n.attachSeed(opts.Seed); err != nil {
 		return err
 	}
 	config, err := n.open(opts.ConfigDisk, plan.ConfigLabels...)
@@ -72,18 +70,11 @@ func (n *node) open(path string, labels ...string) (*disk.Disk, error) {
 	return d, nil
 }
 
-func (n *node) attachSeed(path string, stdin io.Reader) error {
-	if path == "-" {
-		return n.attachUserData("stdin", stdin)
-	}
+func (n *node) attachSeed(path string) error {
 	d, err := n.open(path, source.NoCloudLabel, source.ConfigDriveLabel)
-	if errors.Is(err, media.ErrUnknown) {
-		file, err := os.Open(path)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		return n.attachUserData(path, file)
+	if bare := new(disk.NotDiskError); errors.As(err, &bare) {
+		n.places.NoCloud = []source.Volume{{Name: path, Files: fstest.MapFS{"user-data": {Data: bare.Head}, "meta-data": {}}}}
+		return nil
 	} else if d == nil {
 		return err
 	}
@@ -93,15 +84,6 @@ func (n *node) attachSeed(path string, stdin io.Reader) error {
 	} else {
 		n.places.NoCloud = volumes
 	}
-	return nil
-}
-
-func (n *node) attachUserData(name string, r io.Reader) error {
-	data, err := io.ReadAll(io.LimitReader(r, userdata.MaxEncodedSize+1))
-	if err != nil {
-		return fmt.Errorf("cannot read %s: %w", name, err)
-	}
-	n.places.NoCloud = []source.Volume{{Name: name, Files: fstest.MapFS{"user-data": {Data: data}, "meta-data": {}}}}
 	return nil
 }
 

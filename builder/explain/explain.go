@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"slices"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
@@ -20,9 +19,8 @@ import (
 
 // Options describe a node. Every field is optional.
 type Options struct {
-	// Seed is a disk, a folder or a bare user-data file, and "-" is Stdin.
-	Seed  string
-	Stdin io.Reader
+	// Seed is a disk, a folder or a bare user-data file, and "-" is standard input.
+	Seed string
 	// ConfigDisk and StateDisk are disks or folders.
 	ConfigDisk, StateDisk string
 	// Image supplies trusted keys, the default config and any embedded seed.

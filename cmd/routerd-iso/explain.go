@@ -38,8 +38,13 @@ func runExplain(c *cli.Context) error {
 	if err := wantArgs(c, 0, 0); err != nil {
 		return err
 	}
+	for _, name := range []string{"seed", "config-disk", "state-disk", "image", "routerd", "serve"} {
+		if c.IsSet(name) && c.String(name) == "" {
+			return usagef(c, "--%s is empty", name)
+		}
+	}
 	opts := explain.Options{
-		Seed: c.String("seed"), Stdin: c.App.Reader, ConfigDisk: c.String("config-disk"), StateDisk: c.String("state-disk"),
+		Seed: c.String("seed"), ConfigDisk: c.String("config-disk"), StateDisk: c.String("state-disk"),
 		Image: c.String("image"), MACs: c.StringSlice("mac"), Routerd: c.String("routerd"),
 		Fetch: c.Bool("fetch") || c.String("serve") != "", Serve: c.String("serve"),
 	}
