@@ -81,9 +81,13 @@ func (c *checker) checkDelivery() {
 			c.Delivery = byURL
 		}
 	}
-	if c.choose("delivery", &c.Delivery, byURL, byDisk, byCustomize); c.misread {
-		return
+	if c.choose("delivery", &c.Delivery, byURL, byDisk, byCustomize); !c.misread {
+		c.checkConfigKeys(inCloud)
 	}
+}
+
+// checkConfigKeys reports keys that do not go together.
+func (c *checker) checkConfigKeys(inCloud bool) {
 	switch {
 	case c.Config != "" && c.ConfigURL+c.ConfigSHA256+c.ConfigSignatureURL != "":
 		c.fail("config", "config cannot be set with config_url, config_sha256 or config_signature_url", "keep config to have it bundled here, or the others to point at your own")
