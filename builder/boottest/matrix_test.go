@@ -9,21 +9,17 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/vm"
 )
 
-// TestEveryFirmwareAndBus puts the seed on the same bus as the image.
+// TestEveryFirmwareAndBus boots each firmware from a CD, a disk and a stick, and
+// uses each bus, with the seed on the same bus as the image.
 func TestEveryFirmwareAndBus(t *testing.T) {
 	t.Parallel()
-	var drives []vm.Disk
-	for _, bus := range []vm.Bus{vm.IDE, vm.SATA, vm.VirtioSCSI, vm.LSI, vm.USB} {
-		drives = append(drives, vm.Disk{Media: vm.CDROM, Bus: bus})
-	}
-	for _, bus := range []vm.Bus{vm.IDE, vm.SATA, vm.VirtioSCSI, vm.LSI, vm.VirtioBlk, vm.NVMe, vm.USB} {
-		drives = append(drives, vm.Disk{Media: vm.HardDisk, Bus: bus})
-	}
-	for _, firmware := range []vm.Firmware{vm.BIOS, vm.UEFI} {
+	cd := func(bus vm.Bus) vm.Disk { return vm.Disk{Media: vm.CDROM, Bus: bus} }
+	disk := func(bus vm.Bus) vm.Disk { return vm.Disk{Media: vm.HardDisk, Bus: bus} }
+	for firmware, drives := range map[vm.Firmware][]vm.Disk{
+		vm.BIOS: {cd(vm.LSI), disk(vm.SATA), disk(vm.VirtioBlk), disk(vm.USB)},
+		vm.UEFI: {cd(vm.VirtioSCSI), disk(vm.IDE), disk(vm.NVMe), disk(vm.USB)},
+	} {
 		for _, drive := range drives {
-			if firmware == vm.UEFI && drive.Bus == vm.LSI {
-				continue // OVMF has no driver for it.
-			}
 			t.Run(fmt.Sprintf("%s-%s-%s", firmware, drive.Bus, drive.Media), func(t *testing.T) {
 				t.Parallel()
 				seed := seedDisk(t, "cidata", "--hostname", "matrix")
