@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/testenv"
@@ -114,7 +115,7 @@ func firstInTree(a, b string) string {
 		})
 	}
 	slices.Sort(names)
-	for _, name := range slices.Compact(names)[1:] {
+	for _, name := range slices.Compact(names) {
 		if describeFile(filepath.Join(a, name)) != describeFile(filepath.Join(b, name)) {
 			return name
 		}
@@ -132,5 +133,6 @@ func describeFile(path string) string {
 	if info.Mode().IsRegular() {
 		sum, _ = digest.File(path)
 	}
-	return fmt.Sprint(info.Mode(), info.ModTime().Unix(), link, sum)
+	stat, _ := info.Sys().(*syscall.Stat_t)
+	return fmt.Sprint(stat.Uid, stat.Gid, info.Mode(), info.ModTime().Unix(), link, sum)
 }

@@ -91,7 +91,7 @@ func addSplitKernel(t *testing.T, a *archivetest.Archive, deb string, l *lock.Lo
 		mv all/boot/vmlinuz-* image/boot; chmod 600 image/boot/*
 		mv "$(find all -type d -path '*/lib/modules')" modules/lib
 		vrf=$(find modules -name 'vrf.ko*')
-		xz -dcf "$vrf" | zstd -qo "extra/lib/modules/$3/kernel/drivers/net/vrf.ko.zst"; rm "$vrf"`, "sh", dir, deb, abi)
+		xz -dcf "$vrf" >vrf.ko; zstd -q vrf.ko -o "extra/lib/modules/$3/kernel/drivers/net/vrf.ko.zst"; rm "$vrf"`, "sh", dir, deb, abi)
 	for part, control := range map[string]string{
 		"image":   "Package: linux-image-ABI\nDepends: kmod, linux-modules-ABI",
 		"modules": "Package: linux-modules-ABI",

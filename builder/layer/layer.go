@@ -9,8 +9,10 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/routerd-iso/routerd-iso/builder/cache"
@@ -64,10 +66,23 @@ func Write(ctx context.Context, dir string, o Options, fill func(AddFunc) error)
 
 func squash(ctx context.Context, path string, o Options, write func(io.Writer) error) error {
 	epoch := strconv.FormatInt(o.Time.Unix(), 10)
-	// Reading a tar, mksquashfs 4.5 dates the root by the clock unless told -all-time.
-	return proc.Feed(proc.Command(ctx, "mksquashfs", "-", path, "-tar", "-noappend", "-quiet", "-no-progress", "-exit-on-error",
+	// Reading a tar, mksquashfs 4.5 ignores -root-time and -root-uid: the root folder
+	// would get the time of day and the caller's ids.
+	cmd := proc.Command(ctx, "mksquashfs", "-", path, "-tar", "-noappend", "-quiet", "-no-progress", "-exit-on-error",
 		"-mem", "256M", "-mkfs-time", epoch, "-all-time", epoch, "-root-mode", "755", "-root-uid", "0", "-root-gid", "0",
-		"-comp", "zstd", "-Xcompression-level", strconv.Itoa(o.Level)), write)
+		"-comp", "zstd", "-Xcompression-level", strconv.Itoa(o.Level))
+	if os.Geteuid()+os.Getegid() != 0 && proc.Run(asOwnRoot(proc.Command(ctx, "true"))) == nil {
+		asOwnRoot(cmd)
+	}
+	return proc.Feed(cmd, write)
+}
+
+// asOwnRoot gives cmd a user namespace in which the caller's ids read as 0.
+func asOwnRoot(cmd *exec.Cmd) *exec.Cmd {
+	cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER
+	cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
+	cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
+	return cmd
 }
 
 func writeTar(w io.Writer, modified time.Time, index Index, fill func(AddFunc) error) error {

@@ -31,7 +31,6 @@ func newApp() *cli.App {
 		Reader:                    os.Stdin,
 		Writer:                    os.Stdout,
 		ErrWriter:                 os.Stderr,
-		EnableBashCompletion:      true,
 		DisableSliceFlagSeparator: true,
 		Action:                    needSubcommand,
 		OnUsageError:              onUsageError,

@@ -72,7 +72,7 @@ func flagsFirst(commands []*cli.Command, args []string) ([]string, error) {
 		}
 		command, commands = commands[i], commands[i].Subcommands
 	}
-	if command == nil || len(commands) > 0 || args[len(args)-1] == "--generate-bash-completion" {
+	if command == nil || len(commands) > 0 {
 		return args, nil
 	}
 	flags, rest := slices.Clone(args[:start]), []string{"--"}
