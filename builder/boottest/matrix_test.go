@@ -55,6 +55,15 @@ func TestOlderRelease(t *testing.T) {
 	}
 }
 
+func TestDebootstrapImageBoots(t *testing.T) {
+	t.Parallel()
+	iso := buildImage(t, "debootstrap.iso", "--engine", "debootstrap")
+	g := boot(t, vm.Options{Image: vm.Disk{Path: iso}, Disks: []vm.Disk{seedDisk(t, "cidata", "--hostname", "classic")}})
+	g.wantOK("classic")
+	checkHealthy(g, "classic")
+	checkPlainUser(g)
+}
+
 func TestOtherDiskFormats(t *testing.T) {
 	t.Parallel()
 	for _, format := range []diskFormat{

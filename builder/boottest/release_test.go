@@ -112,6 +112,16 @@ func TestTrimmingLosesNoDriverThatARouterNeeds(t *testing.T) {
 	}
 }
 
+func TestDpkgsDatabaseIsTrue(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	host(t, "xorriso", "-osirrox", "on", "-indev", image(t), "-extract", "/routerd/base.squashfs", dir+"/base")
+	host(t, "unsquashfs", "-d", dir+"/root", dir+"/base")
+	if said := host(t, "unshare", "--mount", "chroot", dir+"/root", "sh", "-c", "dpkg --verify; dpkg --audit"); said != "" {
+		t.Errorf("dpkg says:\n%s", said)
+	}
+}
+
 func TestMissingMediumIsExplained(t *testing.T) {
 	t.Parallel()
 	g := boot(t, vm.Options{KernelArgs: []string{early.IDArg + "=another"}, Disks: []vm.Disk{seedDisk(t, "cidata", "--hostname", "a")}})

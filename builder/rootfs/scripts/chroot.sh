@@ -77,6 +77,7 @@ clean() {
 		/var/lib/dbus/machine-id /var/lib/systemd/random-seed /var/log/journal \
 		/var/lib/dpkg/*-old /var/lib/dpkg/available /var/cache/debconf/*-old /var/cache/ldconfig/aux-cache \
 		/var/lib/apt/lists/* /var/lib/apt/extended_states /var/cache/apt/*
+	mkdir -p /var/lib/apt/lists/partial /var/cache/apt/archives/partial
 	find /var/log -type f ! -name wtmp ! -name btmp ! -name lastlog -delete
 	find /var/log -type f -exec truncate --size=0 {} +
 	# Empty, not missing: a missing machine id makes systemd apply presets and prompt.
