@@ -23,7 +23,9 @@ func TestEveryFirmwareAndBus(t *testing.T) {
 			t.Run(fmt.Sprintf("%s-%s-%s", firmware, drive.Bus, drive.Media), func(t *testing.T) {
 				t.Parallel()
 				seed := seedDisk(t, "cidata", "--hostname", "matrix")
-				seed.Bus = drive.Bus
+				if firmware != vm.UEFI || drive.Bus != vm.IDE { // OVMF hides a second IDE drive
+					seed.Bus = drive.Bus
+				}
 				g := boot(t, vm.Options{Image: drive, Disks: []vm.Disk{seed}, Firmware: firmware, CPU: "kvm64", MemoryMiB: 512})
 				g.wantOK("matrix")
 				checkHealthy(g, "matrix")

@@ -73,7 +73,7 @@ type drive struct {
 	format string
 }
 
-func (d Disk) open(q35 bool) (drive, error) {
+func (d Disk) open(o Options) (drive, error) {
 	// QEMU would take a relative name with a colon for a protocol.
 	path, err := filepath.Abs(d.Path)
 	if err != nil {
@@ -92,8 +92,11 @@ func (d Disk) open(q35 bool) (drive, error) {
 	switch d.Path = path; {
 	case d.Media != CDROM:
 		d.Bus = cmp.Or(d.Bus, VirtioBlk)
-	case q35:
+	case o.isQ35():
 		d.Bus = cmp.Or(d.Bus, SATA)
+	case o.Firmware == UEFI:
+		// Under OVMF the guest does not see an IDE drive on the channel that it did not boot from.
+		d.Bus = cmp.Or(d.Bus, VirtioSCSI)
 	default:
 		d.Bus = cmp.Or(d.Bus, IDE)
 	}

@@ -74,7 +74,7 @@ func (m *Machine) launch(ctx context.Context, o Options) error {
 func (c *command) addHardware(o Options, serverPort int) error {
 	var drives []drive
 	for _, disk := range o.allDisks() {
-		d, err := disk.open(o.isQ35())
+		d, err := disk.open(o)
 		if err != nil {
 			return err
 		}
