@@ -26,7 +26,7 @@ import (
 
 // recipe is in every cache key. Raise it when a step would make something else
 // from the same inputs.
-const recipe = 1
+const recipe = 2
 
 // zstd levels. The base is built seldom and is most of the image; the other two
 // are what an edit has to wait for.
@@ -103,14 +103,13 @@ func (b *build) buildPayload(ctx context.Context) error {
 	}
 	stored := b.layerOptions(upperLevel)
 	b.payload, err = b.cached(ctx, "payload", []any{stored, p.SHA256, b.lock.Arch}, func(dir, workDir string) error {
-		tree, info, err := p.Tree(ctx, b.selection.Target.Arch, workDir)
-		if err != nil {
-			return err
-		}
-		if err := cache.WriteJSON(dir, payloadInfoFile, info); err != nil {
-			return err
-		}
-		return layer.Write(ctx, dir, stored, tree.Fill)
+		return layer.Write(ctx, dir, stored, func(add layer.AddFunc) error {
+			info, err := p.Fill(ctx, b.selection.Target.Arch, workDir, add)
+			if err != nil {
+				return err
+			}
+			return cache.WriteJSON(dir, payloadInfoFile, info)
+		})
 	})
 	if err != nil {
 		return err

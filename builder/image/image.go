@@ -161,6 +161,8 @@ func (m *Medium) Write(ctx context.Context, w io.Writer, manifest []byte) error 
 	}
 	epoch := strconv.FormatInt(m.o.Time.Unix(), 10)
 	cmd := proc.Command(ctx, "xorriso", slices.Concat([]string{
+		// xorriso looks whether it has finished only when a progress line is due.
+		"-pacifier", "interval=0.1",
 		"-as", "mkisofs", "-quiet", "-no-pad", "-R", "-J", "-iso-level", "3", "-follow-links",
 		"-V", imageinfo.VolumeLabel, "-A", m.ID, "-p", "routerd-iso", "--set_all_file_dates", "@" + epoch,
 		// As a disk: GRUB's MBR, the filesystem again as partition 1, then the EFI partition.

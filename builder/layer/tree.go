@@ -35,14 +35,20 @@ type File struct {
 // mode replace a lower folder's. So each path is resolved through the lower
 // layer's links, and the lower layer's folders keep their owner and mode.
 type Tree struct {
-	lower Index
-	files map[string]File
+	lower  Index
+	files  map[string]File
+	stream AddFunc
 }
 
 // NewTree returns an empty tree over lower, which may be nil.
 func NewTree(lower Index) *Tree { return &Tree{lower: lower, files: map[string]File{}} }
 
-// Add puts f in the tree, with its parents. It replaces an earlier file of its path.
+// NewStream returns an empty tree that passes each entry to add as it joins, so
+// that a layer can be compressed while its files are still arriving.
+func NewStream(add AddFunc) *Tree { return &Tree{files: map[string]File{}, stream: add} }
+
+// Add puts f in the tree, with its parents. It replaces an earlier file of its
+// path; in a stream, where that has gone already, the two must be the same.
 func (t *Tree) Add(f File) error {
 	dir, base := path.Split(strings.TrimPrefix(path.Clean("/"+f.Path), "/"))
 	if f.Dir {
@@ -64,7 +70,20 @@ func (t *Tree) Add(f File) error {
 	if err := f.measure(); err != nil {
 		return err
 	}
+	return t.put(f)
+}
+
+func (t *Tree) put(f File) error {
+	old, repeated := t.files[f.Path]
 	t.files[f.Path] = f
+	switch {
+	case t.stream == nil:
+		return nil
+	case !repeated:
+		return f.addTo(t.stream)
+	case old.SHA256 != f.SHA256 || old.Link != f.Link || old.Mode != f.Mode:
+		return fmt.Errorf("cannot add /%s twice, with different content or modes", f.Path)
+	}
 	return nil
 }
 
@@ -92,8 +111,10 @@ func (t *Tree) addDir(name string, mode int64) error {
 	if node, ok := t.lower[name]; ok {
 		dir.Mode, dir.UID, dir.GID = node.Mode, node.UID, node.GID
 	}
-	t.files[name] = dir
-	return t.addDir(path.Dir(name), 0o755)
+	if err := t.addDir(path.Dir(name), 0o755); err != nil {
+		return err
+	}
+	return t.put(dir)
 }
 
 // Has reports whether the tree has an entry at a resolved path.

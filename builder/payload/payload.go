@@ -92,22 +92,26 @@ func (p *Payload) cannotUse(err error) error {
 	return fmt.Errorf("cannot use the payload %s: %w", p.name, err)
 }
 
-// Tree returns the payload's files after checking that they can run on arch. An
-// archive is unpacked into workDir.
-func (p *Payload) Tree(ctx context.Context, arch distro.Arch, workDir string) (*layer.Tree, Info, error) {
+// Fill passes the payload's files to add, and then checks that they can run on
+// arch. An archive is unpacked into workDir.
+func (p *Payload) Fill(ctx context.Context, arch distro.Arch, workDir string, add layer.AddFunc) (Info, error) {
 	tree := p.tree
-	if tree == nil {
-		var err error
-		if tree, err = unpack(ctx, p.path, workDir); err != nil {
-			return nil, Info{}, p.cannotUse(err)
-		}
+	var err error
+	if tree != nil {
+		err = tree.Fill(add)
+	} else {
+		tree = layer.NewStream(add)
+		err = unpack(ctx, p.path, workDir, tree)
+	}
+	if err != nil {
+		return Info{}, p.cannotUse(err)
 	}
 	info, err := describe(tree.Files(), arch)
 	if err != nil {
-		return nil, Info{}, p.cannotUse(err)
+		return Info{}, p.cannotUse(err)
 	}
 	info.SHA256 = p.SHA256
-	return tree, info, nil
+	return info, nil
 }
 
 func readDir(dir string) (*layer.Tree, error) {

@@ -7,8 +7,12 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"fmt"
+	"io"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
+	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -44,16 +48,18 @@ func lay(t *testing.T, path string) (files []string, info Info, err error) {
 	if err != nil {
 		return nil, info, err
 	}
-	tree, info, err := p.Tree(t.Context(), target.Arch, t.TempDir())
-	if err != nil {
-		return nil, info, err
-	}
-	for _, f := range tree.Files() {
-		if !f.Dir {
-			files = append(files, fmt.Sprintf("%o %s", f.Mode, f.Path))
+	folders := map[string]bool{".": true}
+	info, err = p.Fill(t.Context(), target.Arch, t.TempDir(), func(hdr *tar.Header, _ io.Reader) error {
+		if !folders[filepath.Dir(hdr.Name)] {
+			t.Errorf("%s comes before its folder", hdr.Name)
 		}
-	}
-	return files, info, nil
+		if folders[hdr.Name] = hdr.Typeflag == tar.TypeDir; !folders[hdr.Name] {
+			files = append(files, fmt.Sprintf("%s %o", hdr.Name, hdr.Mode))
+		}
+		return nil
+	})
+	slices.Sort(files)
+	return files, info, err
 }
 
 func TestArchiveAndFolderGiveTheSameTree(t *testing.T) {
@@ -63,9 +69,9 @@ func TestArchiveAndFolderGiveTheSameTree(t *testing.T) {
 		"share/doc/VERSION": "v1\r\n", "share/doc/TARGET": "linux-amd64\n",
 	}
 	want := []string{
-		"644 etc/systemd/system/routerd-bgp.service", "644 etc/systemd/system/routerd.service",
-		"644 usr/local/etc/routerd/router.yaml.sample", "644 usr/local/libexec/routerd/hook", "755 usr/local/sbin/routerd",
-		"644 usr/local/share/doc/routerd/TARGET", "644 usr/local/share/doc/routerd/VERSION",
+		"etc/systemd/system/routerd-bgp.service 644", "etc/systemd/system/routerd.service 644",
+		"usr/local/etc/routerd/router.yaml.sample 644", "usr/local/libexec/routerd/hook 644", "usr/local/sbin/routerd 755",
+		"usr/local/share/doc/routerd/TARGET 644", "usr/local/share/doc/routerd/VERSION 644",
 	}
 	for _, path := range []string{save(t, archive(t, release)), testenv.WriteFiles(t, t.TempDir(), release)} {
 		files, info, err := lay(t, path)
@@ -76,6 +82,29 @@ func TestArchiveAndFolderGiveTheSameTree(t *testing.T) {
 		if info.Version != "v1" || !slices.Equal(info.Units, []string{"routerd-bgp.service", "routerd.service"}) || len(info.Programs) != 1 {
 			t.Errorf("got %+v", info)
 		}
+	}
+}
+
+func TestFileListedTwiceIsAddedOnce(t *testing.T) {
+	files, _, err := lay(t, save(t, archive(t, map[string]string{"bin/routerd": "x", "bin/./routerd": "x"})))
+	testenv.Must(t, err)
+	if want := []string{"usr/local/sbin/routerd 755"}; !slices.Equal(files, want) {
+		t.Errorf("got %q, want %q", files, want)
+	}
+}
+
+func TestFullLayerStopsTheUnpacking(t *testing.T) {
+	release := map[string]string{}
+	for i := range 100 {
+		release[fmt.Sprint("bin/", i)] = "x"
+	}
+	p, err := Open(save(t, archive(t, release)), "NAME")
+	testenv.Must(t, err)
+	workDir := t.TempDir()
+	_, err = p.Fill(t.Context(), distro.Arch{}, workDir, func(*tar.Header, io.Reader) error { return syscall.ENOSPC })
+	testenv.WantError(t, err, "no space left")
+	if unpacked, _ := os.ReadDir(workDir); len(unpacked) > 10 {
+		t.Errorf("%d files were unpacked after the first could not be stored", len(unpacked))
 	}
 }
 
@@ -92,6 +121,7 @@ func TestRefusals(t *testing.T) {
 		"the header of routerd says aarch64": archive(t, map[string]string{"bin/routerd": arm.String()}),
 		"it has no bin/routerd":              archive(t, map[string]string{"bin/routerctl": "x"}),
 		"leads outside the archive":          archive(t, map[string]string{"bin/routerd": "x", "bin/../../x": "x"}),
+		"routerd twice, with different":      archive(t, map[string]string{"bin/routerd": "x", "bin/./routerd": "y"}),
 		"not a .tar.gz archive":              "<html>Not Found</html>",
 		"the archive is damaged":             whole[:len(whole)-4],
 		"unpacks to more than 8 GiB":         bomb.String(),

@@ -3,6 +3,7 @@ package payload
 import (
 	"archive/tar"
 	"bufio"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,33 +22,62 @@ const (
 	maxEntries  = 100_000
 )
 
-// unpack stores the archive's files in workDir under names of its own, so that
-// no name or link in the archive is ever followed on the host.
-func unpack(ctx context.Context, archive, workDir string) (*layer.Tree, error) {
+// unpack adds the archive's files to tree, each while the next is being
+// decompressed. It stores them in workDir under names of its own, so that no name
+// or link in the archive is ever followed on the host.
+func unpack(ctx context.Context, archive, workDir string, tree *layer.Tree) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	files := make(chan layer.File, 4)
+	var readErr, addErr error
+	go func() {
+		defer close(files)
+		u := unpacker{dir: workDir, files: files, sources: map[string]string{}}
+		readErr = u.read(ctx, archive)
+	}()
+	for f := range files {
+		if addErr != nil {
+			continue
+		}
+		if addErr = tree.Add(f); addErr != nil {
+			cancel()
+		}
+	}
+	return cmp.Or(addErr, readErr)
+}
+
+type unpacker struct {
+	dir     string
+	files   chan<- layer.File
+	sources map[string]string
+	entries int
+	size    int64
+}
+
+func (u *unpacker) read(ctx context.Context, archive string) error {
 	f, err := os.Open(archive)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	defer f.Close()
 	unzipped, err := gzip.NewReader(bufio.NewReaderSize(f, 256<<10))
 	if err != nil {
-		return nil, errors.New("it is not a .tar.gz archive")
+		return errors.New("it is not a .tar.gz archive")
 	}
-	u := unpacker{dir: workDir, tree: layer.NewTree(nil), sources: map[string]string{}}
 	for tr := tar.NewReader(unzipped); ctx.Err() == nil; {
 		hdr, err := tr.Next()
 		if errors.Is(err, io.EOF) {
 			// gzip's checksum comes after the tar's end.
 			_, err = io.Copy(io.Discard, io.LimitReader(unzipped, 16<<20))
-			return u.tree, damaged(err)
+			return damaged(err)
 		} else if err != nil {
-			return nil, damaged(err)
+			return damaged(err)
 		}
 		if err := u.add(hdr, tr); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return nil, ctx.Err()
+	return ctx.Err()
 }
 
 func damaged(err error) error {
@@ -56,14 +86,6 @@ func damaged(err error) error {
 		return err
 	}
 	return fmt.Errorf("the archive is damaged (%w); download it again", err)
-}
-
-type unpacker struct {
-	dir     string
-	tree    *layer.Tree
-	sources map[string]string
-	entries int
-	size    int64
 }
 
 func (u *unpacker) add(hdr *tar.Header, content io.Reader) (err error) {
@@ -97,7 +119,8 @@ func (u *unpacker) add(hdr *tar.Header, content io.Reader) (err error) {
 		return err
 	}
 	u.sources[name] = f.Source
-	return u.tree.Add(f)
+	u.files <- f
+	return nil
 }
 
 func (u *unpacker) store(content io.Reader) (string, error) {
