@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
+	"net/url"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -175,13 +176,17 @@ func (a *apt) show(ctx context.Context, names ...string) ([]deb.Stanza, error) {
 }
 
 var (
-	instLine       = regexp.MustCompile(`(?m)^Inst (\S+) \((\S+) `)
+	uriLine        = regexp.MustCompile(`(?m)^'.*' ([^_ ]+)_([^_ ]+)_[^_ ]+ \d+ `)
 	unknownPackage = regexp.MustCompile(`(?m)^E: (?:Unable to locate package (\S+?)-?|Package '(\S+)' has no installation candidate)$`)
 )
 
-// simulateInstall returns name=version for all that apt would install.
-func (a *apt) simulateInstall(ctx context.Context, wanted, unwanted []string) ([]string, error) {
-	args := append([]string{"install", "--simulate", "--", "?essential"}, wanted...)
+// choose returns name=version for all that apt would install. It reads them from
+// the names of the files to download, as --simulate spends seconds on their order.
+func (a *apt) choose(ctx context.Context, wanted, unwanted []string) ([]string, error) {
+	if err := a.checkEssentialKept(ctx, unwanted); err != nil {
+		return nil, err
+	}
+	args := append([]string{"install", "--print-uris", "--yes", "--", "?essential"}, wanted...)
 	for _, name := range unwanted {
 		args = append(args, name+"-")
 	}
@@ -193,13 +198,20 @@ func (a *apt) simulateInstall(ctx context.Context, wanted, unwanted []string) ([
 		return nil, err
 	}
 	var versions []string
-	for _, match := range instLine.FindAllStringSubmatch(out, -1) {
-		versions = append(versions, match[1]+"="+match[2])
+	for _, match := range uriLine.FindAllStringSubmatch(out, -1) {
+		version, err := url.PathUnescape(match[1] + "=" + match[2])
+		if err != nil {
+			return nil, fmt.Errorf("cannot read apt's choice of packages: %w", err)
+		}
+		versions = append(versions, version)
 	}
-	return versions, a.checkEssentialKept(ctx, unwanted)
+	if len(versions) == 0 {
+		return nil, errors.New("cannot read apt's choice of packages: it names no file")
+	}
+	return versions, nil
 }
 
-// checkEssentialKept is needed because apt lets "name-" quietly win over ?essential.
+// checkEssentialKept names the package, which apt would not.
 func (a *apt) checkEssentialKept(ctx context.Context, unwanted []string) error {
 	if len(unwanted) == 0 {
 		return nil

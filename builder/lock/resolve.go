@@ -91,7 +91,7 @@ func Resolve(ctx context.Context, sel Selection, archive Archive) (*Lock, error)
 			return nil, err
 		}
 	}
-	versions, err := a.simulateInstall(ctx, wanted, sel.Remove)
+	versions, err := a.choose(ctx, wanted, sel.Remove)
 	if err != nil {
 		return nil, err
 	}

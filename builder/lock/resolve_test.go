@@ -103,6 +103,11 @@ func TestResolveUbuntuShapedArchive(t *testing.T) {
 	if text, _ := l.Encode(); strings.Contains(string(text), "127.0.0.1") {
 		t.Error("the lock names the mirror")
 	}
+	fromFolder, err := Resolve(t.Context(), sel, archiveAt(t, "file://"+a.Dir, a.Keyring))
+	testenv.Must(t, err)
+	if diff := cmp.Diff(l, fromFolder); diff != "" {
+		t.Errorf("the same archive as a folder (-served +folder):\n%s", diff)
+	}
 }
 
 func TestResolveKernelWithoutExtraModules(t *testing.T) {
