@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -23,8 +24,16 @@ const (
 )
 
 const (
-	lockFile  = "routerd-iso.flock"
-	lockRetry = 50 * time.Millisecond
+	lockFile   = "routerd-iso.flock"
+	lockRetry  = 50 * time.Millisecond
+	workPrefix = "routerd-iso-"
+)
+
+// Only what has one of our names is ever removed: the user may have chosen a
+// folder that has a downloads/ or work/ of its own.
+var (
+	workName  = regexp.MustCompile(`^` + workPrefix + `\d+$`)
+	entryName = regexp.MustCompile(`^([a-z]+-)?[0-9a-f]{64}(\.json)?$`)
 )
 
 // Cache is an open cache folder. Any number of builds may share one.
@@ -73,8 +82,8 @@ func open(ctx context.Context, dir string) (*Cache, error) {
 	return c, nil
 }
 
-// claimWork makes this build's scratch folder, and removes those that no
-// process holds. The lock on their parent keeps a new one from looking abandoned.
+// claimWork makes this build's scratch folder, and removes abandoned ones. The
+// lock on their parent keeps a new one from looking abandoned.
 func (c *Cache) claimWork(ctx context.Context) error {
 	for _, sub := range []string{downloadsDir, layersDir, locksDir, workDir} {
 		if err := os.MkdirAll(filepath.Join(c.dir, sub), 0o755); err != nil {
@@ -87,22 +96,28 @@ func (c *Cache) claimWork(ctx context.Context) error {
 		return err
 	}
 	defer turn.Close()
-	others, err := os.ReadDir(parent)
-	if err != nil {
+	sweep(parent)
+	var err error
+	if c.work, err = os.MkdirTemp(parent, workPrefix); err != nil {
 		return err
 	}
-	for _, other := range others {
-		held := dirLock(filepath.Join(parent, other.Name()))
+	c.inUse = dirLock(c.work)
+	return c.inUse.Lock()
+}
+
+// sweep removes the scratch folders that no process holds.
+func sweep(parent string) {
+	entries, _ := os.ReadDir(parent) // what stays is tried again by the next build
+	for _, entry := range entries {
+		if !workName.MatchString(entry.Name()) {
+			continue
+		}
+		held := dirLock(filepath.Join(parent, entry.Name()))
 		if free, _ := held.TryLock(); free {
 			_ = os.RemoveAll(held.Path())
 			_ = held.Unlock()
 		}
 	}
-	if c.work, err = os.MkdirTemp(parent, ""); err != nil {
-		return err
-	}
-	c.inUse = dirLock(c.work)
-	return c.inUse.Lock()
 }
 
 func dirLock(dir string) *flock.Flock { return flock.New(dir, flock.SetFlag(os.O_RDONLY)) }

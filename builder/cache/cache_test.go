@@ -26,7 +26,7 @@ func use(t *testing.T, dir, content string, made *atomic.Int32) (download string
 		_, err := f.WriteString(content)
 		return err
 	})
-	entry, entryErr := c.Entry(t.Context(), "base", content, func(dir string) error {
+	entry, entryErr := c.Entry(t.Context(), "base", digest.Key(content), func(dir string) error {
 		made.Add(1)
 		return os.WriteFile(filepath.Join(dir, "layer"), []byte(content), 0o644)
 	})
@@ -75,7 +75,7 @@ func TestFailedStepLeavesNoEntry(t *testing.T) {
 	dir := t.TempDir()
 	c, err := Open(t.Context(), dir)
 	testenv.Must(t, err)
-	_, err = c.Entry(t.Context(), "base", "a", func(dir string) error {
+	_, err = c.Entry(t.Context(), "base", digest.Key("a"), func(dir string) error {
 		return errors.Join(os.WriteFile(filepath.Join(dir, "layer"), nil, 0o644), errors.New("disk full"))
 	})
 	testenv.WantError(t, err, "disk full")
@@ -87,7 +87,7 @@ func TestFailedStepLeavesNoEntry(t *testing.T) {
 }
 
 func TestOnlyAbandonedWorkIsSwept(t *testing.T) {
-	dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{"work/killed/half": "x"})
+	dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{"work/routerd-iso-123/half": "x"})
 	running, err := Open(t.Context(), dir)
 	testenv.Must(t, err)
 	defer running.Close()
@@ -114,4 +114,19 @@ func TestPrune(t *testing.T) {
 	}
 	_, err = Prune(t.Context(), testenv.WriteFiles(t, t.TempDir(), map[string]string{"downloads/thesis.pdf": "x"}), time.Now())
 	testenv.WantError(t, err, "not a routerd-iso cache")
+}
+
+func TestUsersOwnFilesStay(t *testing.T) {
+	own := map[string]string{"work/thesis/draft": "x", "work/2026/draft": "x", "downloads/thesis.pdf": "x", "layers/a.xcf": "x", "locks/door.json": "x"}
+	dir := testenv.WriteFiles(t, t.TempDir(), own)
+	use(t, dir, "a", new(atomic.Int32))
+	removed, err := Prune(t.Context(), dir, time.Now().Add(time.Hour))
+	if err != nil || removed.Downloads.Count != 1 || removed.Layers.Count != 1 || removed.Locks.Count != 0 {
+		t.Errorf("removed %+v, %v", removed, err)
+	}
+	for name := range own {
+		if _, err := os.Stat(filepath.Join(dir, name)); err != nil {
+			t.Error(err)
+		}
+	}
 }

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -46,9 +45,7 @@ func Prune(ctx context.Context, dir string, unusedSince time.Time) (Info, error)
 		return Info{}, fmt.Errorf("cannot lock the cache folder %s: %w", dir, err)
 	}
 	defer alone.Close()
-	if err := os.RemoveAll(filepath.Join(dir, workDir)); err != nil {
-		return Info{}, err
-	}
+	sweep(filepath.Join(dir, workDir))
 	return visit(dir, func(path string, used time.Time) (bool, error) {
 		if used.After(unusedSince) {
 			return false, nil
@@ -68,7 +65,7 @@ func visit(dir string, count func(path string, used time.Time) (bool, error)) (I
 		}
 		for _, entry := range entries {
 			stat, err := entry.Info()
-			if err != nil || strings.HasSuffix(entry.Name(), ".flock") {
+			if err != nil || !entryName.MatchString(entry.Name()) {
 				continue
 			}
 			path := filepath.Join(dir, sub, entry.Name())
