@@ -9,8 +9,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -46,15 +44,4 @@ func Notifier() func(message string) {
 			_, _ = conn.Write([]byte(message))
 		}
 	}
-}
-
-// Failing reports whether a service has failed, or keeps having to be restarted.
-func Failing(ctx context.Context, unit string) bool {
-	ctx, cancel := context.WithTimeout(ctx, commandLimit)
-	defer cancel()
-	out, _ := exec.CommandContext(ctx, "systemctl", "show", "--property=ActiveState,NRestarts", unit).Output() // Silence is no evidence.
-	return slices.ContainsFunc(strings.Fields(string(out)), func(property string) bool {
-		restarts, _ := strconv.Atoi(strings.TrimPrefix(property, "NRestarts="))
-		return property == "ActiveState=failed" || restarts > 1
-	})
 }
