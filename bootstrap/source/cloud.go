@@ -61,6 +61,7 @@ func (s *Seed) setEncodedUserData(text string) {
 	data, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), ""))
 	if err != nil {
 		s.report(diag.Errorf("user_data_invalid", "the metadata service's user-data is not base64: %v", err))
+		s.UserDataLost = true
 		return
 	}
 	s.UserData = data

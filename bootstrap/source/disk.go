@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"path"
+	"syscall"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
@@ -44,7 +45,7 @@ type reader struct {
 }
 
 func (r *reader) readNoCloud() {
-	r.seed.UserData, _ = r.first(userDataNames...)
+	r.readUserData(userDataNames...)
 	r.readMetaData("meta-data", openStackDir+"meta_data.json")
 	r.seed.VendorData, _ = r.first("vendor-data")
 	if r.seed.Network, _ = r.first("network-config"); len(r.seed.Network) == 0 {
@@ -53,7 +54,7 @@ func (r *reader) readNoCloud() {
 }
 
 func (r *reader) readConfigDrive() {
-	r.seed.UserData, _ = r.first(openStackDir+"user_data", openStackDir+"user-data")
+	r.readUserData(openStackDir+"user_data", openStackDir+"user-data")
 	r.readMetaData(openStackDir + "meta_data.json")
 	vendor, _ := r.first(openStackDir + "vendor_data.json")
 	r.seed.VendorData = userdata.UnwrapVendorJSON(vendor)
@@ -62,6 +63,12 @@ func (r *reader) readConfigDrive() {
 		names = append(names, "openstack"+path.Clean("/"+content))
 	}
 	r.seed.Network, _ = r.first(names...)
+}
+
+// readUserData comes first, so that found speaks of this file alone.
+func (r *reader) readUserData(names ...string) {
+	data, present := r.first(names...)
+	r.seed.UserData, r.seed.UserDataLost = data, present && !r.found
 }
 
 func (r *reader) readMetaData(names ...string) {
@@ -78,7 +85,7 @@ func (r *reader) readMetaData(names ...string) {
 func (r *reader) first(names ...string) (data []byte, present bool) {
 	for _, name := range names {
 		data, err := ReadFile(r.Files, name)
-		if errors.Is(err, fs.ErrNotExist) {
+		if Absent(err) {
 			continue
 		}
 		if err != nil {
@@ -88,6 +95,12 @@ func (r *reader) first(names ...string) (data []byte, present bool) {
 		return data, true
 	}
 	return nil, false
+}
+
+// Absent reports whether err means that a disk has no such file. It has none
+// below a name that is itself a file.
+func Absent(err error) bool {
+	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR)
 }
 
 // Unreadable is the problem of a file that is on a disk but cannot be read.

@@ -96,6 +96,7 @@ func (s *Seed) completedBy(other *Seed) *Seed {
 	}
 	whole.Meta.AuthorizedKeys = firstFilled(s.Meta.AuthorizedKeys, other.Meta.AuthorizedKeys)
 	whole.UserData = firstFilled(other.UserData, s.UserData)
+	whole.UserDataLost = other.UserDataLost || s.UserDataLost && len(other.UserData) == 0
 	whole.VendorData = firstFilled(other.VendorData, s.VendorData)
 	whole.Network = firstFilled(other.Network, s.Network)
 	return &whole

@@ -37,10 +37,12 @@ const (
 
 // Seed is what a provider says about a node. The documents are not yet parsed.
 type Seed struct {
-	Provider   Provider
-	Meta       userdata.MetaData
-	UserData   []byte
-	VendorData []byte
+	Provider Provider
+	Meta     userdata.MetaData
+	UserData []byte
+	// UserDataLost says that there is user-data, which could not be had.
+	UserDataLost bool
+	VendorData   []byte
 	// Network is in any of the forms that netconfig reads.
 	Network  []byte
 	Problems diag.List
@@ -120,12 +122,17 @@ func Find(places Places) (*Seed, Remote) {
 		seed.report(diag.Errorf("provider_unknown", "the kernel argument %s names no provider", ProviderArg).
 			WithHint("use nocloud, configdrive, aws, azure, oci or none"))
 	}
+	cloud := places.Platform.Cloud()
+	if cloud != None && named == "" && (seed.Provider != None || places.Platform.hints() != hints{}) {
+		seed.report(diag.Warningf("seed_ignored", "the %s metadata service is not asked, because there is another seed", cloud).
+			WithHint("remove that seed, or choose with the kernel argument %s", ProviderArg))
+	}
 	if named == "" || named == NoCloud {
 		if remote := places.followHints(seed); remote != nil {
 			return seed, remote
 		}
 	}
-	if cloud := places.Platform.Cloud(); cloud != None && seed.Provider == None {
+	if cloud != None && seed.Provider == None {
 		seed.Provider = cloud
 		return seed, Cloud{Provider: cloud, URL: places.Platform.Arg(MetadataURLArg), known: seed.Problems}
 	}
