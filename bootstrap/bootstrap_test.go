@@ -253,3 +253,16 @@ func TestRescue(t *testing.T) {
 		t.Error("sshd has no host key")
 	}
 }
+
+func TestGeneratedConfigKeepsWhatTheSeedGaveALink(t *testing.T) {
+	m := newMachine(t)
+	m.embed(files{"user-data": named, "network-config": "version: 2\nethernets:\n  ens3:\n    dhcp4: true\n    mtu: 1400\n" +
+		"    addresses: [192.0.2.7/24]\n    nameservers: {addresses: [192.0.2.53], search: [lab.example]}\n"})
+	wantVerdict(t, m.boot(), "result=ok hostname=rt07 provider=nocloud config=default")
+	got := m.read(configDir+"/router.yaml") + m.read("/run/systemd/resolved.conf.d/50-routerd-bootstrap.conf")
+	for _, want := range []string{"kind: DHCPv4Client", "address: 192.0.2.7/24", "mtu: 1400", "DNS=192.0.2.53", "Domains=lab.example"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("no %q in:\n%s", want, got)
+		}
+	}
+}

@@ -77,12 +77,13 @@ func (n *node) handOver(ctx context.Context) {
 	}
 	kept, problems := n.keptProfiles(ctx)
 	var servers []netip.Addr
+	var domains []string
 	if n.choice.Generated {
-		servers = n.id.Network.DNS()
+		servers, domains = n.id.Network.Resolver()
 	}
 	n.ledger.note("handover", slices.Concat(problems,
 		failure("remove the bootstrap network", n.profiles.Set(ctx, kept...)),
-		failure("set the name servers", n.profiles.SetDNS(ctx, servers)),
+		failure("set the name servers", n.profiles.SetDNS(ctx, servers, domains)),
 		n.startRouterd(ctx))...)
 }
 

@@ -118,14 +118,17 @@ func (p *Profiles) inUse(names []string) bool {
 	})
 }
 
-// SetDNS gives the resolver name servers that belong to no link, or takes them away.
-func (p *Profiles) SetDNS(ctx context.Context, servers []netip.Addr) error {
-	if len(servers) == 0 && !exists(p.root, resolverFile) {
+// SetDNS gives the resolver name servers and search domains that belong to no link, or takes them away.
+func (p *Profiles) SetDNS(ctx context.Context, servers []netip.Addr, domains []string) error {
+	if len(servers)+len(domains) == 0 && !exists(p.root, resolverFile) {
 		return nil
 	}
 	text := "[Resolve]\n"
 	for _, server := range servers {
 		text += "DNS=" + server.String() + "\n"
+	}
+	for _, domain := range domains {
+		text += "Domains=" + domain + "\n"
 	}
 	path := filepath.Join(p.root, resolverFile)
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)); err != nil {

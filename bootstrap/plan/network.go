@@ -56,17 +56,16 @@ func (n Network) OutgrowsDefault() bool {
 	})
 }
 
-// DNS returns the seed's name servers, which the generated config has no place for.
-func (n Network) DNS() []netip.Addr {
-	var servers []netip.Addr
+// Resolver returns the seed's name servers and search domains, which the generated config has no place for.
+func (n Network) Resolver() (servers []netip.Addr, domains []string) {
 	for _, link := range n.Links {
-		servers = append(servers, link.DNS...)
+		servers, domains = append(servers, link.DNS...), append(domains, link.Search...)
 	}
-	return servers
+	return servers, domains
 }
 
 func defaultLink(name string, asked netconfig.Link) routerconfig.Link {
-	link := routerconfig.Link{Name: name, Addresses: asked.Addresses, Gateways: asked.Gateways()}
+	link := routerconfig.Link{Name: name, MTU: asked.MTU, DHCP: asked.DHCP4, Addresses: asked.Addresses, Gateways: asked.Gateways()}
 	for _, route := range asked.Routes {
 		if route.To.Bits() > 0 && route.Via.IsValid() {
 			link.Routes = append(link.Routes, routerconfig.Route{To: route.To, Via: route.Via})

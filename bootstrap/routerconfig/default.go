@@ -12,13 +12,14 @@ import (
 
 // Link is one Ethernet link, with the static settings that the seed gave it.
 type Link struct {
-	Name      string
+	Name string
+	MTU  int
+	// DHCP asks for a lease beside the static addresses.
+	DHCP      bool
 	Addresses []netip.Prefix
 	Gateways  []netip.Addr
 	// Routes are those besides the default routes through Gateways.
 	Routes []Route
-	// DNS is not part of the config: the node's resolver keeps these servers.
-	DNS []netip.Addr
 }
 
 // Route is a static route through a gateway.
@@ -45,6 +46,7 @@ type netSpec struct {
 	IfName      string `yaml:"ifname,omitempty"`
 	AdminUp     bool   `yaml:"adminUp,omitempty"`
 	Managed     bool   `yaml:"managed,omitempty"`
+	MTU         int    `yaml:"mtu,omitempty"`
 	Interface   string `yaml:"interface,omitempty"`
 	Address     string `yaml:"address,omitempty"`
 	Destination string `yaml:"destination,omitempty"`
@@ -52,7 +54,7 @@ type netSpec struct {
 }
 
 // Default returns a config that only keeps the node reachable: each link has
-// its static IPv4 addresses or else a DHCP client, and its static routes.
+// its static IPv4 addresses and routes, and a DHCP client if it asks for one or has no such address.
 func Default(hostname string, links []Link) []byte {
 	router := resource[routerSpec]{APIVersion: apiGroup + "v1alpha1", Kind: "Router"}
 	router.Metadata.Name = resourceName(hostname, "routerd-live")
@@ -68,7 +70,7 @@ func Default(hostname string, links []Link) []byte {
 	out := bytes.NewBufferString("# Written by routerd-bootstrap. It only keeps this node reachable.\n")
 	enc := yaml.NewEncoder(out)
 	enc.SetIndent(2)
-	_ = enc.Encode(router) // strings and booleans always encode
+	_ = enc.Encode(router) // plain values always encode
 	_ = enc.Close()
 	return out.Bytes()
 }
@@ -80,7 +82,7 @@ func (l Link) resources(name string) []resource[netSpec] {
 		r.Metadata.Name = name
 		resources = append(resources, r)
 	}
-	add("Interface", name, netSpec{IfName: l.Name, AdminUp: true, Managed: true})
+	add("Interface", name, netSpec{IfName: l.Name, AdminUp: true, Managed: true, MTU: l.MTU})
 	static := false
 	for i, address := range l.Addresses {
 		if address.Addr().Is4() {
@@ -88,7 +90,7 @@ func (l Link) resources(name string) []resource[netSpec] {
 			add("IPv4StaticAddress", fmt.Sprintf("%s-address%d", name, i+1), netSpec{Interface: name, Address: address.String()})
 		}
 	}
-	if !static {
+	if l.DHCP || !static {
 		add("DHCPv4Client", name+"-dhcpv4", netSpec{Interface: name})
 	}
 	for i, route := range l.routes() {
