@@ -176,3 +176,12 @@ func TestUnknownKeysAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestWritingTheRouterConfigEarnsAWarning(t *testing.T) {
+	for _, mode := range []Mode{Operator, Seed, Node} {
+		if _, problems := parse(header+"write_files: [{path: /usr/local/etc/routerd/router.yaml}]", mode); brief(problems) != "2:15 file_overwritten" || problems.HasErrors() {
+			t.Errorf("mode %d: %v", mode, problems)
+		}
+		clean(t, header+"write_files: [{path: /usr/local/etc/routerd/secrets/a}, {path: /usr/local/etc/routerd/router.yaml, defer: true}]", mode)
+	}
+}

@@ -16,6 +16,8 @@ import (
 // maxFileBytes bounds the decoded content of all write_files together.
 const maxFileBytes = 16 << 20
 
+const routerConfigPath = "/usr/local/etc/routerd/router.yaml"
+
 // files leaves out an item that has any bad value: a file with another owner or
 // mode than was meant is worse than none.
 func (r *reader) files(f field) (files []File) {
@@ -46,6 +48,10 @@ func (r *reader) file(item field) File {
 	})
 	if ok && file.Path == "" {
 		r.invalid(item, "has no path", "add one")
+	}
+	if file.Path == routerConfigPath && !file.Defer {
+		r.report(item.Node, diag.Warningf("file_overwritten", "write_files names %s, which a node replaces by the config that it chooses", routerConfigPath).
+			WithHint("give the config by routerd.config_url, or on a config disk"))
 	}
 	if !yamldoc.IsNull(content.Node) {
 		file.Content = r.content(content, encoding)
