@@ -23,7 +23,8 @@ func (n *node) install(choice plan.Choice) {
 		problems = failure("install the config", state.Install(n.path(configDir), choice.Bundle))
 	}
 	if choice.Bundle == nil || problems != nil {
-		n.choice.URLFailed, n.choice.Problems = choice.URLFailed, slices.Concat(choice.Problems, problems)
+		n.choice.Shortfall = choice.Shortfall
+		n.choice.Problems = slices.Concat(choice.Problems, problems)
 		n.ledger.note("install")
 	} else {
 		n.Log.Printf("installed the config from %s, sha256 %s", choice.Config.Source, choice.Config.SHA256)

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/blockdev"
+	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
 	"github.com/routerd-iso/routerd-iso/bootstrap/source/sourcetest"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
@@ -253,5 +254,24 @@ func TestNothingRepeatsADocument(t *testing.T) {
 		if strings.Contains(line, marker) {
 			t.Errorf("leaked: %s", line)
 		}
+	}
+}
+
+func TestPinnedCacheThatFailsItsCheckIsNotFinal(t *testing.T) {
+	first, disk := newMachine(t), t.TempDir()
+	seed := files{"user-data": named + "routerd: {config_url: " + serveConfig(t) + ", config_sha256: " + bundle.Digest([]byte(routerYAML)) + "}\n"}
+	first.attachState("vdc", disk)
+	first.embed(seed)
+	first.boot()
+
+	// The first check is of the cache, the second of the URL, and the third of the cache again.
+	for failures, warnings := range map[int][]string{1: {"config_invalid"}, 3: nil} {
+		m := anotherMachine(t)
+		m.attachState("vdc", disk)
+		m.embed(seed)
+		m.put(files{routerdProgram: fmt.Sprintf("#!/bin/sh\necho >>$0.runs\n[ $(wc -l <$0.runs) -gt %d ]\n", failures)})
+		m.start()
+		source := map[int]string{1: "url", 3: "cache"}[failures]
+		wantVerdict(t, m.awaitStatus(isOK), "result=ok hostname=rt07 provider=nocloud config="+source, warnings...)
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/cenkalti/backoff/v5"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
-	"github.com/routerd-iso/routerd-iso/bootstrap/fetch"
 	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
 )
@@ -26,7 +25,7 @@ func (n *node) keepTrying(ctx context.Context) {
 	pauses := &backoff.ExponentialBackOff{InitialInterval: n.Limits.Retry, RandomizationFactor: 0.2, Multiplier: 1.5}
 	for n.wantsMore() {
 		// A server that hands out a bad config is asked less often than one that is down.
-		if pauses.MaxInterval = 60 * n.Limits.Retry; n.remote != nil || n.choice.Problems.Has(fetch.CodeFailed) {
+		if pauses.MaxInterval = 60 * n.Limits.Retry; n.remote != nil || n.choice.ServerDown {
 			pauses.MaxInterval = 6 * n.Limits.Retry
 		}
 		select {
@@ -46,7 +45,7 @@ func (n *node) keepTrying(ctx context.Context) {
 func (n *node) retryConfig(ctx context.Context) {
 	choice := n.machine.Choose(ctx, n.id)
 	if choice.URLFailed {
-		n.choice.Problems = choice.Problems
+		n.choice.Shortfall = choice.Shortfall
 		n.ledger.setPlan(plan.Status(n.id, n.choice), n.wantsMore())
 		return
 	}

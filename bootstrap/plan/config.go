@@ -21,41 +21,53 @@ type Choice struct {
 	Generated bool
 	// Uplink is the address from which config_url was reached, if it was.
 	Uplink netip.Addr
+	Shortfall
+}
+
+// Shortfall is what kept a node from a better config.
+type Shortfall struct {
 	// URLFailed says that config_url was tried and gave no config that passed.
 	URLFailed bool
+	// ServerDown says that it gave nothing to check.
+	ServerDown bool
 	// Problems say why each better config was passed over.
 	Problems diag.List
 }
 
 // Choose returns the first config that passes every check.
 func (m *Machine) Choose(ctx context.Context, id *Identity) Choice {
-	var problems diag.List
-	urlFailed := false
+	var short Shortfall
 	for _, offer := range []struct {
 		source status.ConfigSource
 		name   string
 		make   func(context.Context, *Identity) (*Choice, error)
+		// loss is how bad it is to pass the offer over.
+		loss diag.Severity
 	}{
-		{status.FromConfigDisk, "the config disk", m.fromDisk},
-		{status.FromURL, "config_url", m.fromURL},
-		{status.FromCache, "the last validated config", m.fromCache},
-		{status.FromDefault, "the image's default config", m.fromImage},
-		{status.FromDefault, "the generated config", m.generated},
+		{status.FromConfigDisk, "the config disk", m.fromDisk, diag.Error},
+		{status.FromCache, "the cached copy of config_url", m.fromPinnedCache, diag.Warning},
+		{status.FromURL, "config_url", m.fromURL, diag.Error},
+		{status.FromCache, "the last validated config", m.fromCache, diag.Error},
+		{status.FromDefault, "the image's default config", m.fromImage, diag.Error},
+		{status.FromDefault, "the generated config", m.generated, diag.Error},
 	} {
 		choice, err := offer.make(ctx, id)
 		if err == nil && choice != nil && choice.Bundle != nil {
 			err = m.Validator.Validate(ctx, choice.Bundle)
 		}
 		if err != nil {
-			problems = append(problems, passedOver(offer.name, err))
-			urlFailed = urlFailed || offer.source == status.FromURL
+			problem := passedOver(offer.name, offer.loss, err)
+			short.Problems = append(short.Problems, problem)
+			if offer.source == status.FromURL {
+				short.URLFailed, short.ServerDown = true, problem.Code == fetch.CodeFailed
+			}
 		} else if choice != nil {
-			choice.Config.Source = offer.source
-			choice.URLFailed, choice.Problems = urlFailed, append(problems, choice.Problems...)
+			short.Problems = append(short.Problems, choice.Problems...)
+			choice.Config.Source, choice.Shortfall = offer.source, short
 			return *choice
 		}
 	}
-	return Choice{URLFailed: urlFailed, Problems: problems}
+	return Choice{Shortfall: short}
 }
 
 // NotFetched is the note on a URL that was taken on trust.
@@ -63,45 +75,57 @@ func NotFetched(what string) diag.Problem {
 	return diag.Problem{Code: "not_fetched", Severity: diag.Info, Message: what + " was not tried", Hint: "--fetch tries it"}
 }
 
-func passedOver(name string, err error) diag.Problem {
+func passedOver(name string, loss diag.Severity, err error) diag.Problem {
 	problem := diag.Errorf(bundle.CodeInvalid, "%v", err)
 	errors.As(err, &problem)
-	problem.Message = "cannot use " + name + ": " + problem.Message
+	problem.Severity, problem.Message = loss, "cannot use "+name+": "+problem.Message
 	return problem
 }
 
 func (m *Machine) fromDisk(_ context.Context, id *Identity) (*Choice, error) {
-	b, err := id.disk.bundle()
-	switch {
+	switch b, err := id.disk.bundle(id.names); {
 	case err != nil:
 		return nil, err
 	case b != nil:
 		return local(b), nil
-	case id.disk.Files == nil || id.Config.Routerd.Pointer.URL != "" || id.disk.offersOtherwise():
-		return nil, nil
 	}
-	return nil, diag.Errorf("config_not_found", "%s has no config for %s", id.disk.Name, id.Hostname).
-		WithHint("add router.yaml or %s/%s.yaml", hostsDir, id.Hostname)
+	for _, volume := range m.ConfigDisks {
+		if id.Config.Routerd.Pointer.URL == "" && !(configDisk{volume}).offersOtherwise(id.names) {
+			return nil, diag.Errorf("config_not_found", "%s has no config for %s", volume.Name, id.Hostname).
+				WithHint("add router.yaml or %s/%s.yaml", hostsDir, id.Hostname)
+		}
+	}
+	return nil, nil
 }
 
-func (m *Machine) fromURL(ctx context.Context, id *Identity) (*Choice, error) {
+func (m *Machine) request(id *Identity) fetch.Request {
 	pointer := id.Config.Routerd.Pointer
-	if pointer.URL == "" {
-		return nil, nil
-	}
 	request := fetch.Request{
 		URL: pointer.URL, SHA256: pointer.SHA256, PublicKey: pointer.PublicKey, SignatureURL: pointer.SignatureURL,
 		TrustedKeys: m.Image.TrustedKeys, RequireSignature: m.Image.RequireSignature, Hostname: id.Hostname,
 	}
 	if cached := id.Kept.Config; cached != nil {
-		if request.SatisfiedBy(cached.SHA256, cached.Signed) {
-			return nil, nil
-		}
 		request.LastVersion = cached.Bundle.Metadata.Version
 	}
-	config := status.Config{URL: fetch.Redact(pointer.URL), SHA256: pointer.SHA256}
+	return request
+}
+
+// fromPinnedCache saves fetching the very object that the state disk has.
+func (m *Machine) fromPinnedCache(ctx context.Context, id *Identity) (*Choice, error) {
+	if cached := id.Kept.Config; cached == nil || !m.request(id).SatisfiedBy(cached.SHA256, cached.Signed) {
+		return nil, nil
+	}
+	return m.fromCache(ctx, id)
+}
+
+func (m *Machine) fromURL(ctx context.Context, id *Identity) (*Choice, error) {
+	request := m.request(id)
+	if request.URL == "" {
+		return nil, nil
+	}
+	config := status.Config{URL: fetch.Redact(request.URL), SHA256: request.SHA256}
 	if m.Client == nil {
-		return &Choice{Config: config, Problems: diag.List{NotFetched("config_url")}}, nil
+		return &Choice{Config: config, Shortfall: Shortfall{Problems: diag.List{NotFetched("config_url")}}}, nil
 	}
 	if m.AwaitNetwork != nil {
 		m.AwaitNetwork(ctx)

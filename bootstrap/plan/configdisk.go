@@ -1,7 +1,6 @@
 package plan
 
 import (
-	"errors"
 	"io/fs"
 	"path"
 	"slices"
@@ -16,26 +15,31 @@ import (
 
 const hostsDir = "routerd/hosts"
 
+// userDataPaths are the places of a config disk's own user-data.
+var userDataPaths = []string{"user-data", "routerd/user-data"}
+
 // configDisk looks files up on a config disk. The zero value has none.
-type configDisk struct {
-	source.Volume
-	// names are what the node may be called under hostsDir, best first.
-	names []string
+type configDisk struct{ source.Volume }
+
+// diskWith returns the first config disk that has one of the paths, and names those that lose to it.
+func (m *Machine) diskWith(problems *diag.List, what string, paths []string) (first configDisk) {
+	for _, volume := range m.ConfigDisks {
+		switch name, _ := (configDisk{volume}).find(paths...); { // Reading the file reports an error.
+		case name == "":
+		case first.Files == nil:
+			first = configDisk{volume}
+		default:
+			*problems = append(*problems, diag.Warningf("config_disk_ignored", "the %s on %s is ignored, because there is one on %s", what, volume.Name, first.Name).
+				WithHint("attach only one config disk"))
+		}
+	}
+	return first
 }
 
-func (m *Machine) configDisk(problems *diag.List) configDisk {
-	if len(m.ConfigDisks) == 0 {
-		return configDisk{}
-	}
-	first := m.ConfigDisks[0]
-	for _, other := range m.ConfigDisks[1:] {
-		*problems = append(*problems, diag.Warningf("config_disk_ignored", "the config on %s is ignored, because there is one on %s", other.Name, first.Name).
-			WithHint("attach only one config disk"))
-	}
-	return configDisk{Volume: first}
-}
+// nodeNames are what a node may be called under hostsDir, best first.
+type nodeNames []string
 
-func nodeNames(hostname string, nics []netconfig.NIC) []string {
+func namesOf(hostname string, nics []netconfig.NIC) nodeNames {
 	short, _, _ := strings.Cut(hostname, ".")
 	names := slices.Compact([]string{hostname, short})
 	for _, nic := range nics {
@@ -45,23 +49,47 @@ func nodeNames(hostname string, nics []netconfig.NIC) []string {
 	return slices.DeleteFunc(names, func(name string) bool { return name == "" })
 }
 
+// places lists where a file may be, with the node's own before everybody's.
+func (names nodeNames) places(name string) []string {
+	var paths []string
+	for _, node := range names {
+		paths = append(paths, path.Join(hostsDir, node, name))
+	}
+	return append(paths, name, "routerd/"+name)
+}
+
+func (names nodeNames) configs() []string {
+	var paths []string
+	for _, node := range names {
+		paths = append(paths, path.Join(hostsDir, node+".yaml"), path.Join(hostsDir, node+".yml"))
+	}
+	return append(paths, "router.yaml", "router.yml", "routerd/router.yaml", "routerd/router.yml")
+}
+
 // find returns the first of the paths that exists. In hostsDir letter case does
 // not count, as it does not in hostnames and MACs.
 func (d configDisk) find(paths ...string) (string, error) {
 	if d.Files == nil {
 		return "", nil
 	}
-	hosts, err := fs.ReadDir(d.Files, hostsDir)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	hosts, err := d.hosts()
+	if err != nil {
 		return hostsDir, err
 	}
 	for _, name := range paths {
 		name = respell(name, hosts)
-		if _, err := fs.Stat(d.Files, name); !errors.Is(err, fs.ErrNotExist) {
+		if _, err := fs.Stat(d.Files, name); !source.Absent(err) {
 			return name, err
 		}
 	}
 	return "", nil
+}
+
+func (d configDisk) hosts() ([]fs.DirEntry, error) {
+	if info, err := fs.Stat(d.Files, hostsDir); source.Absent(err) || err == nil && !info.IsDir() {
+		return nil, nil
+	}
+	return fs.ReadDir(d.Files, hostsDir)
 }
 
 func respell(name string, hosts []fs.DirEntry) string {
@@ -76,15 +104,6 @@ func respell(name string, hosts []fs.DirEntry) string {
 	return name
 }
 
-// places lists where a file may be, with the node's own before everybody's.
-func (d configDisk) places(name string) []string {
-	var paths []string
-	for _, node := range d.names {
-		paths = append(paths, path.Join(hostsDir, node, name))
-	}
-	return append(paths, name, "routerd/"+name)
-}
-
 // read returns the first of the files that exists, and reports one that cannot be read.
 func (d configDisk) read(problems *diag.List, paths ...string) (data []byte, name string) {
 	name, err := d.find(paths...)
@@ -97,30 +116,39 @@ func (d configDisk) read(problems *diag.List, paths ...string) (data []byte, nam
 	return data, name
 }
 
-func (d configDisk) authorizedKeys(problems *diag.List) []string {
-	data, name := d.read(problems, d.places("authorized_keys")...)
+func (m *Machine) diskKeys(id *Identity) []string {
+	paths := id.names.places("authorized_keys")
+	data, name := m.diskWith(&id.Problems, "authorized_keys file", paths).read(&id.Problems, paths...)
 	if len(data) == 0 {
 		return nil
 	}
 	keys, found := userdata.ParseAuthorizedKeys("config-disk/"+name, data)
-	*problems = append(*problems, found...)
+	id.Problems = append(id.Problems, found...)
 	return keys
 }
 
-// bundle returns the node's config with its secrets, or nil if the disk has none for it.
-func (d configDisk) bundle() (*bundle.Bundle, error) {
-	var paths []string
-	for _, node := range d.names {
-		paths = append(paths, path.Join(hostsDir, node+".yaml"), path.Join(hostsDir, node+".yml"))
+// diskWithConfig also warns of secrets on the other disks: a config brings its own.
+func (m *Machine) diskWithConfig(id *Identity) configDisk {
+	for _, volume := range m.ConfigDisks {
+		config, _ := configDisk{volume}.find(id.names.configs()...)
+		if secrets, _ := (configDisk{volume}).find(id.names.places(bundle.SecretsDir)...); config == "" && secrets != "" {
+			id.Problems = append(id.Problems, diag.Warningf("secrets_ignored", "%s on %s is not installed, because that disk has no config for this node", secrets, volume.Name).
+				WithHint("put router.yaml on the disk, or the secrets in the config's bundle"))
+		}
 	}
-	config, err := d.find(append(paths, "router.yaml", "router.yml", "routerd/router.yaml", "routerd/router.yml")...)
+	return m.diskWith(&id.Problems, "config", id.names.configs())
+}
+
+// bundle returns the node's config with its secrets, or nil if the disk has none for it.
+func (d configDisk) bundle(names nodeNames) (*bundle.Bundle, error) {
+	config, err := d.find(names.configs()...)
 	if err != nil {
 		return nil, source.Unreadable(d.Name, config, err)
 	}
 	if config == "" {
 		return nil, nil
 	}
-	secrets, err := d.find(d.places(bundle.SecretsDir)...)
+	secrets, err := d.find(names.places(bundle.SecretsDir)...)
 	if err != nil {
 		return nil, source.Unreadable(d.Name, secrets, err)
 	}
@@ -128,8 +156,8 @@ func (d configDisk) bundle() (*bundle.Bundle, error) {
 }
 
 // offersOtherwise reports whether the disk is of use to a node for which it has no config.
-func (d configDisk) offersOtherwise() bool {
-	name, _ := d.find(append(d.places("authorized_keys"), "user-data", "routerd/user-data")...)
+func (d configDisk) offersOtherwise(names nodeNames) bool {
+	name, _ := d.find(append(names.places("authorized_keys"), userDataPaths...)...)
 	others, _ := d.find(hostsDir)
 	return name != "" && others == ""
 }

@@ -31,6 +31,8 @@ type Identity struct {
 	Kept     state.Contents
 	Problems diag.List
 
+	names nodeNames
+	// disk is the config disk that has a config for the node.
 	disk configDisk
 }
 
@@ -38,8 +40,7 @@ type Identity struct {
 // still out on the network; the state disk then stands in for that part.
 func (m *Machine) Identify(seed *source.Seed, complete bool) *Identity {
 	id := &Identity{Provider: seed.Provider, InstanceID: seed.Meta.InstanceID, Problems: slices.Clone(seed.Problems)}
-	id.disk = m.configDisk(&id.Problems)
-	lost := id.readDocuments(seed)
+	lost := id.readDocuments(seed, m.diskWith(&id.Problems, "user-data", userDataPaths))
 	// A lost document may well have named the node, so the provider's name then marks no clone.
 	if id.Config.Hostname == "" && (!lost || !m.stateHasOwner()) {
 		id.Config.Hostname = seed.Meta.Hostname
@@ -52,8 +53,9 @@ func (m *Machine) Identify(seed *source.Seed, complete bool) *Identity {
 		id.Kept, id.Problems = kept, append(id.Problems, problems...)
 	}
 	id.chooseHostname()
-	id.disk.names = nodeNames(id.Hostname, m.NICs)
-	id.chooseKeys(seed, complete)
+	id.names = namesOf(id.Hostname, m.NICs)
+	id.disk = m.diskWithConfig(id)
+	id.chooseKeys(seed, m.diskKeys(id), complete)
 	id.Habits = m.habits(id, complete)
 	id.Network = m.network(seed, &id.Problems)
 	return id
@@ -68,7 +70,7 @@ func (m *Machine) stateHasOwner() bool {
 }
 
 // readDocuments reports whether there was user-data of which nothing could be read.
-func (id *Identity) readDocuments(seed *source.Seed) (lost bool) {
+func (id *Identity) readDocuments(seed *source.Seed, disk configDisk) (lost bool) {
 	parse := func(name string, data []byte) *userdata.Document {
 		doc, problems := userdata.Parse(name, data, userdata.Options{Mode: userdata.Node})
 		id.Problems = append(id.Problems, problems...)
@@ -79,7 +81,7 @@ func (id *Identity) readDocuments(seed *source.Seed) (lost bool) {
 	vendor := parse("vendor-data", seed.VendorData)
 	id.Config = user.Over(vendor)
 	described := user
-	if data, name := id.disk.read(&id.Problems, "user-data", "routerd/user-data"); len(data) > 0 {
+	if data, name := disk.read(&id.Problems, userDataPaths...); len(data) > 0 {
 		onDisk := parse("config-disk/"+name, data)
 		id.Config = onDisk.Over(user, vendor)
 		if user.SHA256 == "" {
@@ -106,8 +108,8 @@ func (id *Identity) chooseHostname() {
 
 // chooseKeys falls back on the state disk's keys only when the seed cannot
 // speak for itself. Otherwise a key taken out of a seed would never stop working.
-func (id *Identity) chooseKeys(seed *source.Seed, complete bool) {
-	keys := slices.Concat(id.Config.AuthorizedKeys, seed.Meta.AuthorizedKeys, id.disk.authorizedKeys(&id.Problems))
+func (id *Identity) chooseKeys(seed *source.Seed, onDisk []string, complete bool) {
+	keys := slices.Concat(id.Config.AuthorizedKeys, seed.Meta.AuthorizedKeys, onDisk)
 	silent := id.Config.Hostname == "" || seed.Provider == source.None || id.Problems.HasErrors()
 	if !complete || len(keys) == 0 && silent {
 		keys = append(keys, id.Kept.Identity.AuthorizedKeys...)

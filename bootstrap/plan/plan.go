@@ -28,7 +28,7 @@ type Machine struct {
 	Image imageinfo.Info
 	// DefaultConfig is the image's default_config, or nil.
 	DefaultConfig []byte
-	// ConfigDisks are best first. Only the first is used.
+	// ConfigDisks are best first. Of user-data, keys and config, each comes from the first that has it.
 	ConfigDisks []source.Volume
 	// State is the state disk's files, or nil.
 	State fs.FS
