@@ -26,6 +26,8 @@ const (
 		"    nameservers: {addresses: [192.0.2.53]}\n    addresses: [%s]\n"
 )
 
+var withKey = "ssh_authorized_keys: [" + publicKey(1) + "]\n"
+
 func serve(t *testing.T, handler http.HandlerFunc) string {
 	t.Helper()
 	server := httptest.NewServer(handler)
@@ -174,28 +176,6 @@ func TestNoConfigKeepsTheBootstrapNetwork(t *testing.T) {
 	wantVerdict(t, m.boot(), "result=failed hostname=rt07 provider=nocloud config=none problems=config_invalid")
 	if !slices.Equal(m.profiles(), []string{"80-dhcp.network"}) || m.read(configDir+"/router.yaml") != "" || slices.Contains(m.history(), started) {
 		t.Errorf("profiles %v after %q", m.profiles(), m.history())
-	}
-}
-
-func TestAutologin(t *testing.T) {
-	t.Parallel()
-	for _, c := range []struct {
-		cmdline, userData string
-		want              bool
-	}{
-		{"routerd.console=autologin", "", true},
-		{"routerd.console=autologin", "password: $6$salt$hash\n", false},
-		{"routerd.console=autologin", "disable_root: true\n", false},
-		{"routerd.console=autologin routerd.console=locked", "", false},
-		{"quiet", "", false},
-	} {
-		m := anotherMachine(t)
-		m.put(files{"/proc/cmdline": c.cmdline + "\n"})
-		m.embed(files{"user-data": named + c.userData})
-		m.boot()
-		if got := strings.Contains(m.read(runDir+"/getty.env"), "--autologin root"); got != c.want {
-			t.Errorf("%q with %q: autologin is %v", c.cmdline, c.userData, got)
-		}
 	}
 }
 

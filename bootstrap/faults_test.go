@@ -104,7 +104,7 @@ func TestHabitsOutliveTheSeedButNotItsChange(t *testing.T) {
 		userData string
 		want     bool
 	}{
-		{named + pointer + "  keep_uplink_dhcp: true\npassword: $6$salt$hash\n", true},
+		{named + pointer + "  keep_uplink_dhcp: true\npassword: $6$salt$hash\n" + withKey, true},
 		{"", true},
 		{"#cloud-config\n[", true},
 		{named + pointer, false},

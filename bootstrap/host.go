@@ -50,6 +50,7 @@ type Host struct {
 	SetClock    func(time.Time) error
 	// Mount mounts the state disk for writing.
 	Mount     func(device blockdev.Device, dir string) error
+	Unmount   func(dir string) error
 	Addresses func() map[netip.Addr]string
 	Limits    Limits
 }
@@ -90,6 +91,7 @@ func ThisMachine() *Host {
 		SetHostname: func(name string) error { return unix.Sethostname([]byte(name)) },
 		SetClock:    func(t time.Time) error { return unix.Settimeofday(&unix.Timeval{Sec: t.Unix()}) },
 		Mount:       blockdev.Device.MountWritable,
+		Unmount:     func(dir string) error { return unix.Unmount(dir, unix.MNT_DETACH) },
 		Addresses:   network.Addresses,
 		Limits: Limits{
 			Settle:  blockdev.Limits{Udev: 45 * time.Second, Storage: 10 * time.Second},

@@ -64,6 +64,7 @@ func anotherMachine(t *testing.T) *machine {
 		SetHostname: func(name string) error { m.record("hostname " + name); return nil },
 		SetClock:    func(to time.Time) error { m.record("clock " + to.Format(time.DateOnly)); return nil },
 		Mount:       func(_ blockdev.Device, dir string) error { return os.MkdirAll(dir, 0o755) },
+		Unmount:     os.Remove,
 		Addresses:   func() map[netip.Addr]string { return map[netip.Addr]string{netip.MustParseAddr("192.0.2.7"): "ens3"} },
 		Limits: Limits{
 			Address: time.Minute, Seed: time.Minute, SSHDelay: time.Minute, Fetch: -1, Networkd: time.Minute,

@@ -12,8 +12,6 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/hostkey"
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
 	"github.com/routerd-iso/routerd-iso/bootstrap/source"
-	"github.com/routerd-iso/routerd-iso/bootstrap/state"
-	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 )
 
 // identify gives the node its name and keys, and its bootstrap network.
@@ -73,9 +71,18 @@ func (n *node) takeRemoteSeed(seed *source.Seed, err error) {
 func (n *node) becomeNode(ctx context.Context) {
 	n.Log.Printf("this is %s, from provider %s, with %d SSH keys", n.id.Hostname, n.id.Provider, len(n.id.Keys))
 	problems := slices.Concat(n.installIdentity(ctx), n.saveIdentity())
-	autologin := n.places.Platform.Arg(imageinfo.ConsoleArg) == imageinfo.ConsoleAutologin && !n.id.Habits.LockConsole
-	n.ledger.note("identity", problems...)
+	autologin, notes := n.autologin()
+	n.ledger.note("identity", append(problems, notes...)...)
 	n.startServices(ctx, autologin)
+}
+
+func (n *node) autologin() (bool, diag.List) {
+	offered := n.places.Platform.Arg(imageinfo.ConsoleArg) == imageinfo.ConsoleAutologin
+	if offered && n.id.Habits.LockConsole && n.id.NeedsConsole {
+		return true, diag.List{diag.Warningf("console_open", "the console logs root in although it was to be locked, because no key or password opens this node").
+			WithHint("mend or attach the seed")}
+	}
+	return offered && !n.id.Habits.LockConsole, nil
 }
 
 func (n *node) installIdentity(ctx context.Context) diag.List {
@@ -116,12 +123,14 @@ func (n *node) saveIdentity() diag.List {
 	if n.stateDisk == nil {
 		return nil
 	}
-	// Only a supplied name can mark a clone, so the default is not recorded.
-	keys := slices.Concat(n.id.Keys, n.id.Config.DefaultUser.AuthorizedKeys)
-	problems := n.stateDisk.Claim(state.Identity{Hostname: n.id.Config.Hostname, AuthorizedKeys: keys})
-	if len(keys) == 0 && slices.ContainsFunc(n.id.Config.Users, func(u userdata.User) bool { return len(u.AuthorizedKeys) > 0 }) {
+	keep := n.id.ToKeep()
+	problems := n.stateDisk.Claim(keep)
+	if n.stateDisk.Foreign() {
+		return append(problems, n.giveUpState()...)
+	}
+	if len(keep.AuthorizedKeys) == 0 && n.id.HasKeys() {
 		problems = append(problems, diag.Warningf("keys_not_kept", "the state disk keeps only the login user's keys, so without its seed this node will have none").
-			WithHint("add one under the top-level ssh_authorized_keys"))
+			WithHint("add one under the top-level ssh_authorized_keys, for a login user that is not disabled"))
 	}
 	problems = append(problems, failure("save the SSH host keys", n.stateDisk.SaveHostKeys(n.hostKeys.Files))...)
 	if problems.HasErrors() {

@@ -9,9 +9,11 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/cloudconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/hostkey"
+	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
 	"github.com/routerd-iso/routerd-iso/bootstrap/source"
 	"github.com/routerd-iso/routerd-iso/bootstrap/state"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
+	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 )
 
 // Rescue is for when Run has died: it leaves the node reachable, and the status true and finished.
@@ -28,7 +30,11 @@ func Rescue(ctx context.Context, host *Host) error {
 	if _, err := os.Stat(host.path(nodeEnvFile)); err != nil {
 		// It died before it had installed any key.
 		kept, _ := state.Read(os.DirFS(host.path(stateDir)))
-		login := cloudconfig.Applier{Root: host.Root, Run: host.RunCommand, LoginUser: image.LoginUser, Keys: kept.Identity.AuthorizedKeys, Hostname: s.Hostname}
+		var config userdata.Config
+		plan.RecallLogin(&config, kept.Identity.Login)
+		login := cloudconfig.Applier{
+			Root: host.Root, Run: host.RunCommand, Config: &config, LoginUser: image.LoginUser, Keys: kept.Identity.AuthorizedKeys, Hostname: s.Hostname,
+		}
 		s.Problems = append(s.Problems, login.Login(ctx)...)
 	}
 	keys, err := hostkey.Complete(hostkey.Installed(host.path(sshDir)))

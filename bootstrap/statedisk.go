@@ -36,8 +36,17 @@ func (n *node) mountState(devices []blockdev.Device) diag.List {
 	}
 	n.Log.Printf("mounted %s at %s", device.Path, stateDir)
 	n.machine.State = os.DirFS(n.path(stateDir))
-	n.stateDisk, err = state.Open(n.path(stateDir))
-	return append(problems, failure("open the state disk", err)...)
+	if n.stateDisk, err = state.Open(n.path(stateDir)); err != nil {
+		return slices.Concat(problems, failure("open the state disk", err), n.giveUpState())
+	}
+	return problems
+}
+
+// giveUpState keeps routerd from starting on files that may be another node's.
+func (n *node) giveUpState() diag.List {
+	n.stateDisk, n.machine.State = nil, nil
+	n.Log.Printf("going on without the state disk")
+	return failure("unmount the state disk", n.Unmount(n.path(stateDir)))
 }
 
 // chooseStateDisk prefers an attached disk to the image's own partition.

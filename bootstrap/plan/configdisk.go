@@ -105,7 +105,7 @@ func respell(name string, hosts []fs.DirEntry) string {
 }
 
 // read returns the first of the files that exists, and reports one that cannot be read.
-func (d configDisk) read(problems *diag.List, paths ...string) (data []byte, name string) {
+func (d configDisk) read(problems *diag.List, paths ...string) (data []byte, name string, ok bool) {
 	name, err := d.find(paths...)
 	if name != "" && err == nil {
 		data, err = source.ReadFile(d.Files, name)
@@ -113,12 +113,12 @@ func (d configDisk) read(problems *diag.List, paths ...string) (data []byte, nam
 	if err != nil {
 		*problems = append(*problems, source.Unreadable(d.Name, name, err))
 	}
-	return data, name
+	return data, name, err == nil
 }
 
 func (m *Machine) diskKeys(id *Identity) []string {
 	paths := id.names.places("authorized_keys")
-	data, name := m.diskWith(&id.Problems, "authorized_keys file", paths).read(&id.Problems, paths...)
+	data, name, _ := m.diskWith(&id.Problems, "authorized_keys file", paths).read(&id.Problems, paths...)
 	if len(data) == 0 {
 		return nil
 	}

@@ -46,6 +46,7 @@ func key(seed byte) string {
 }
 
 // keptState is the state disk of a node called "kept", with key 9 and a config called "cached".
+// Its meta-data and vendor-data called it "meta" and "vendor".
 func keptState(t *testing.T) fs.FS {
 	t.Helper()
 	dir := t.TempDir()
@@ -53,7 +54,7 @@ func keptState(t *testing.T) fs.FS {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := disk.Claim(state.Identity{Hostname: "kept", AuthorizedKeys: []string{key(9)}}).Err(); err != nil {
+	if err := disk.Claim(state.Identity{Hostname: "kept", AuthorizedKeys: []string{key(9)}, Details: state.Details{OtherNames: []string{"meta", "vendor"}}}).Err(); err != nil {
 		t.Fatal(err)
 	}
 	if err := disk.SaveConfig(state.Validated{Bundle: &bundle.Bundle{Config: []byte(router("cached"))}, SHA256: digest(router("cached"))}); err != nil {
@@ -89,22 +90,30 @@ func TestIdentity(t *testing.T) {
 		keys       []byte
 		code       string
 	}{
-		"config disk first":       {seed: files{"user-data": doc("hostname: user")}, disk: files{"user-data": doc("hostname: disk")}, hostname: "disk"},
-		"nameless disk":           {seed: files{"meta-data": meta}, disk: files{"user-data": doc(""), "authorized_keys": key(3)}, hostname: "meta", keys: []byte{2, 3}},
-		"then user-data":          {seed: files{"user-data": doc("hostname: 0123", key(1), key(2)), "meta-data": meta}, hostname: "0123", keys: []byte{1, 2}},
-		"then vendor-data":        {seed: files{"vendor-data": doc("hostname: vendor"), "meta-data": meta}, hostname: "vendor", keys: []byte{2}},
-		"vendor under a disk":     {seed: files{"vendor-data": doc("hostname: vendor")}, disk: files{"user-data": doc("")}, hostname: "vendor"},
-		"empty user-data":         {seed: files{"user-data": "", "meta-data": meta}, hostname: "meta", keys: []byte{2}},
-		"no header":               {seed: files{"user-data": "hostname: x\n", "meta-data": meta}, hostname: "meta", keys: []byte{2}, code: "user_data_invalid"},
-		"then the state disk":     {state: kept, hostname: "kept", keys: []byte{9}, code: "identity_from_state"},
-		"then the default":        {hostname: "routerd-live", code: "hostname_missing"},
-		"a clone":                 {seed: files{"user-data": doc("hostname: other")}, state: kept, incomplete: true, hostname: "other"},
-		"a replaced key":          {seed: files{"user-data": doc("", key(1))}, state: kept, hostname: "kept", keys: []byte{1}},
-		"a withdrawn key":         {seed: files{"user-data": doc("hostname: kept")}, state: kept, hostname: "kept"},
-		"a broken seed":           {seed: files{"user-data": "#cloud-config\n[", "meta-data": "local-hostname: kept"}, state: kept, hostname: "kept", keys: []byte{9}},
-		"a typo marks no clone":   {seed: files{"user-data": "#cloud-config\nhostname: kept\n[", "meta-data": meta}, state: kept, hostname: "kept", keys: []byte{2}},
-		"a clone with a bad item": {seed: files{"user-data": doc("", "junk", key(1)), "meta-data": meta}, state: kept, hostname: "meta", keys: []byte{1, 2}},
-		"metadata down":           {disk: files{"authorized_keys": key(3)}, state: kept, incomplete: true, hostname: "kept", keys: []byte{3, 9}},
+		"config disk first":         {seed: files{"user-data": doc("hostname: user")}, disk: files{"user-data": doc("hostname: disk")}, hostname: "disk"},
+		"nameless disk":             {seed: files{"meta-data": meta}, disk: files{"user-data": doc(""), "authorized_keys": key(3)}, hostname: "meta", keys: []byte{2, 3}},
+		"then user-data":            {seed: files{"user-data": doc("hostname: 0123", key(1), key(2)), "meta-data": meta}, hostname: "0123", keys: []byte{1, 2}},
+		"then vendor-data":          {seed: files{"vendor-data": doc("hostname: vendor"), "meta-data": meta}, hostname: "vendor", keys: []byte{2}},
+		"vendor under a disk":       {seed: files{"vendor-data": doc("hostname: vendor")}, disk: files{"user-data": doc("")}, hostname: "vendor"},
+		"empty user-data":           {seed: files{"user-data": "", "meta-data": meta}, hostname: "meta", keys: []byte{2}},
+		"no header":                 {seed: files{"user-data": "hostname: x\n", "meta-data": meta}, hostname: "meta", keys: []byte{2}, code: "user_data_invalid"},
+		"then the state disk":       {state: kept, hostname: "kept", keys: []byte{9}, code: "identity_from_state"},
+		"then the default":          {hostname: "routerd-live", code: "hostname_missing"},
+		"a clone":                   {seed: files{"user-data": doc("hostname: other")}, state: kept, incomplete: true, hostname: "other"},
+		"a replaced key":            {seed: files{"user-data": doc("", key(1))}, state: kept, hostname: "kept", keys: []byte{1}},
+		"a withdrawn key":           {seed: files{"user-data": doc("hostname: kept")}, state: kept, hostname: "kept"},
+		"a broken seed":             {seed: files{"user-data": "#cloud-config\n[", "meta-data": "local-hostname: kept"}, state: kept, hostname: "kept", keys: []byte{9}},
+		"a typo marks no clone":     {seed: files{"user-data": "#cloud-config\nhostname: kept\n[", "meta-data": meta}, state: kept, hostname: "kept", keys: []byte{2}},
+		"a clone with a bad item":   {seed: files{"user-data": doc("", "junk", key(1)), "meta-data": meta}, state: kept, hostname: "meta", keys: []byte{1, 2}},
+		"a clone with a typo":       {seed: files{"user-data": "#cloud-config\n[", "meta-data": "local-hostname: other"}, state: kept, hostname: "other"},
+		"a bad name marks no clone": {seed: files{"user-data": doc("hostname: kept!", key(1)), "meta-data": meta}, state: kept, hostname: "kept", keys: []byte{1, 2}},
+		"a clone with a bad name":   {seed: files{"user-data": doc("hostname: other!"), "meta-data": "local-hostname: other"}, state: kept, hostname: "other"},
+		"unreadable user-data":      {seed: files{"user-data/x": "", "meta-data": meta}, state: kept, hostname: "kept", keys: []byte{2}, code: "disk_unreadable"},
+		"a typo above vendor-data":  {seed: files{"user-data": "#cloud-config\n[", "vendor-data": doc("hostname: vendor")}, state: kept, hostname: "kept", keys: []byte{9}},
+		"a typo on the config disk": {seed: files{"meta-data": meta}, disk: files{"user-data": "#cloud-config\n["}, state: kept, hostname: "kept", keys: []byte{2}},
+		"a typo below the name":     {seed: files{"user-data": doc("hostname: meta"), "vendor-data": "#cloud-config\n["}, state: kept, hostname: "meta"},
+		"root is disabled":          {seed: files{"user-data": doc("hostname: a\ndisable_root: true", key(1))}, hostname: "a"},
+		"metadata down":             {disk: files{"authorized_keys": key(3)}, state: kept, incomplete: true, hostname: "kept", keys: []byte{3, 9}},
 		"a host's own keys": {
 			seed: files{"user-data": doc("hostname: rt07")}, disk: files{"authorized_keys": key(3), "routerd/hosts/rt07/authorized_keys": key(4)},
 			hostname: "rt07", keys: []byte{4},

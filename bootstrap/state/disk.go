@@ -15,6 +15,8 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/fetch"
 )
 
+var errForeign = errors.New("it still holds the files of another node")
+
 // Disk is a mounted state disk. What is already on it is not written again.
 type Disk struct {
 	dir  string
@@ -59,12 +61,33 @@ func (d *Disk) Claim(id Identity) diag.List {
 			rec.Hostname, aside(rec.Hostname)).WithHint("delete that folder if this node is a clone"))
 	}
 	if err == nil {
+		err = d.saveDetails(id.Details)
+	}
+	if err == nil {
 		err = d.saveFile(keysFile, []byte(strings.Join(append(slices.Clone(id.AuthorizedKeys), ""), "\n")))
 	}
 	if err != nil {
 		problems = append(problems, unwritable("save the node's identity", err))
 	}
 	return problems
+}
+
+// Foreign reports whether Claim has failed to move another node's files out of the way.
+func (d *Disk) Foreign() bool {
+	rec, err := readRecord(d.fsys)
+	return err != nil || rec.isClone(d.claimant)
+}
+
+// SaveUplink records the MAC of the card that reached config_url.
+func (d *Disk) SaveUplink(mac string) error {
+	err := errForeign
+	if !d.Foreign() {
+		err = d.saveFile(uplinkFile, []byte(mac+"\n"))
+	}
+	if err != nil {
+		return unwritable("save the uplink", err)
+	}
+	return nil
 }
 
 // SaveHostKeys replaces the SSH host keys.
@@ -119,6 +142,15 @@ func (d *Disk) saveRecord(hostname string) error {
 	return d.saveFile(recordFile, append(data, '\n'))
 }
 
+// saveDetails makes no file for a node that has none.
+func (d *Disk) saveDetails(details Details) error {
+	data, err := json.MarshalIndent(details, "", "  ")
+	if _, missing := fs.Lstat(d.fsys, detailsFile); err != nil || missing != nil && string(data) == "{}" {
+		return err
+	}
+	return d.saveFile(detailsFile, append(data, '\n'))
+}
+
 func (d *Disk) saveFile(name string, data []byte) error {
 	if old, err := readFile(d.fsys, name); err == nil && bytes.Equal(old, data) {
 		return nil
@@ -132,7 +164,7 @@ func (d *Disk) saveFolder(name string, files []File) error {
 		return err
 	}
 	if rec.isClone(d.claimant) {
-		return errors.New("it still holds the files of another node")
+		return errForeign
 	}
 	seal := sums(files)
 	if old, sealed, err := readSealed(d.fsys, name); err == nil && sealed && bytes.Equal(sums(old), seal) {

@@ -39,6 +39,18 @@ func ReadAs(fsys fs.FS, hostname string) (Contents, diag.List) {
 		}
 		return err
 	})
+	r.part(detailsFile, func(name string) error {
+		data, err := readFile(fsys, name)
+		if err == nil && json.Unmarshal(data, &c.Identity.Details) != nil {
+			c.Identity.Details, err = Details{}, errGarbled
+		}
+		return err
+	})
+	r.part(uplinkFile, func(name string) error {
+		data, err := readFile(fsys, name)
+		c.Uplink = strings.TrimSpace(string(data))
+		return err
+	})
 	r.part(hostKeysDir, func(name string) (err error) {
 		c.HostKeys, _, err = readSealed(fsys, name)
 		return err

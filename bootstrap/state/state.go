@@ -38,6 +38,8 @@ const format = 1
 const (
 	recordFile  = "bootstrap-state.json"
 	keysFile    = "authorized_keys"
+	detailsFile = "identity.json"
+	uplinkFile  = "uplink-mac"
 	hostKeysDir = "ssh-host-keys"
 	configDir   = "validated-config"
 	originFile  = "origin.json"
@@ -48,6 +50,23 @@ const (
 type Identity struct {
 	Hostname       string
 	AuthorizedKeys []string
+	Details
+}
+
+// Details is the content of detailsFile.
+type Details struct {
+	// OtherNames are the hostnames that lost to the node's own, such as the provider's.
+	OtherNames []string `json:"other_names,omitempty"`
+	Login      Login    `json:"login,omitzero"`
+}
+
+// Login is what user-data said of the account that the keys open.
+type Login struct {
+	// User is empty for the image's login user.
+	User        string   `json:"user,omitempty"`
+	Sudo        []string `json:"sudo,omitempty"`
+	NoSudo      bool     `json:"no_sudo,omitempty"`
+	DisableRoot bool     `json:"disable_root,omitempty"`
 }
 
 // File is one file of a folder.
@@ -72,6 +91,8 @@ type Contents struct {
 	HostKeys []File
 	// Config is nil if there is none, or it is damaged.
 	Config *Validated
+	// Uplink is the MAC of the card that last reached config_url, if that was saved.
+	Uplink string
 }
 
 // record is the content of recordFile. Every later format keeps this file, and

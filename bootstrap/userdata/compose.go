@@ -37,7 +37,7 @@ func Compose(platform Platform, operator *Document, allowSecrets bool) ([]byte, 
 		return nil, d, problems
 	}
 	if operator != nil {
-		d.SHA256, d.Size, d.parts, d.damaged = operator.SHA256, operator.Size, operator.parts, operator.damaged
+		d.SHA256, d.Size, d.parts, d.Damaged = operator.SHA256, operator.Size, operator.parts, operator.Damaged
 		maps.Copy(d.origin, operator.origin)
 	}
 	parts := []part{{mediaType: typeCloudConfig, filename: "routerd-platform.yaml", body: platform.marshal()}}
@@ -70,7 +70,7 @@ func Compose(platform Platform, operator *Document, allowSecrets bool) ([]byte, 
 // conflicts reports what would keep the operator's document from being used as
 // the platform's settings require.
 func (d *Document) conflicts() diag.List {
-	if d.damaged {
+	if d.Damaged {
 		return diag.List{diag.Errorf("user_data_invalid", "cannot keep user-data of which some could not be read").WithHint("mend it, or give another document")}
 	}
 	hash := d.Platform.PasswordHash
@@ -158,7 +158,7 @@ func (d *Document) separatePlatform(envelope textproto.MIMEHeader) {
 	sum, badSum := NormaliseDigest(envelope.Get(headerSHA256))
 	size, badSize := strconv.ParseUint(envelope.Get(headerSize), 10, 31)
 	switch {
-	case d.damaged:
+	case d.Damaged:
 	case badSum == nil && badSize == nil && envelope.Get(headerParts) == partsDigest(d.parts):
 		d.SHA256, d.Size = sum, int(size)
 	case len(d.parts) == 0:

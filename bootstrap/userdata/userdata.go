@@ -60,13 +60,15 @@ type Document struct {
 	// Sensitive is set if a file that holds the document should be private: it
 	// has a secret, a password, a password's hash or a URL with a query.
 	Sensitive bool
+	// Damaged is set if some of the text could not be read, or a part was dropped.
+	Damaged bool
 
 	name   string
 	parts  []part // the operator's
 	merged *yaml.Node
 	origin origins
-	// damaged is set if some of the text could not be read.
-	damaged bool
+	// text is nil if the document could not be decoded.
+	text []byte
 	// problems are those of the merged parts, which Compose does not repeat.
 	problems diag.List
 }
@@ -92,10 +94,11 @@ func (d *Document) load(data []byte, opts Options) diag.List {
 	if problems == nil && len(trimStart(decoded)) == 0 {
 		return nil
 	}
-	d.SHA256, d.Size, d.damaged = digest(decoded), len(decoded), true
+	d.SHA256, d.Size, d.Damaged = digest(decoded), len(decoded), true
 	if problems != nil {
 		return problems
 	}
+	d.text = decoded
 	if opts.Mode == Operator && d.Size > MaxSize {
 		return diag.List{tooLarge(MaxSize)}
 	}
@@ -103,12 +106,12 @@ func (d *Document) load(data []byte, opts Options) diag.List {
 		d.name += " (decoded)"
 	}
 	parts, envelope, problems := split(d.name, decoded)
-	d.parts, d.damaged = parts, problems.HasErrors()
+	d.parts, d.Damaged = parts, problems.HasErrors()
 	if opts.Mode != Operator {
 		d.separatePlatform(envelope)
 	}
 	if opts.Mode == Seed && d.Size > MaxSize {
-		d.damaged = true
+		d.Damaged = true
 		return diag.List{tooLarge(MaxSize)}
 	}
 	problems = append(problems, d.origin.parse(parts)...)
@@ -116,7 +119,7 @@ func (d *Document) load(data []byte, opts Options) diag.List {
 		problems = append(problems, ignoredMergeHeaders(parts)...)
 		parts = underSeedRules(parts)
 	}
-	d.damaged = problems.HasErrors()
+	d.Damaged = problems.HasErrors()
 	d.problems = d.interpret(parts, opts)
 	if opts.Mode == Operator {
 		// The platform part may bring the URL.
@@ -131,7 +134,8 @@ func (d *Document) interpret(parts []part, opts Options) diag.List {
 	d.merged = r.mergeParts(parts)
 	d.Config = r.config(d.merged)
 	d.Config.Scripts = scripts(parts)
-	if (d.damaged || r.droppedPart) && lostACheck(parts, d.Config.Routerd.Pointer) {
+	d.Damaged = d.Damaged || r.droppedPart
+	if d.Damaged && lostACheck(parts, d.Config.Routerd.Pointer) {
 		d.Config.Routerd.Pointer = Pointer{Refused: true}
 	}
 	if r.wantSecrets {
