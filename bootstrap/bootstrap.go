@@ -30,20 +30,19 @@ func Run(ctx context.Context, host *Host) error {
 	n.timed(ctx, "identity", n.identify) // SSH and the consoles start during this step.
 	n.timed(ctx, "config", n.configure)
 	n.timed(ctx, "handover", n.handOver)
-	n.timed(ctx, "operator", n.runOperatorPart)
-	n.finish(ctx)
-
+	n.startOperatorPart(ctx) // It goes on beside what follows, and ends with the report.
 	n.checkOnRouterd(ctx)
 	n.keepTrying(ctx)
 	return nil
 }
 
-// node is one run of the sequence. Only Run's goroutine uses its fields; what
-// goes on in the background speaks through the ledger.
+// node is one run of the sequence. Only Run's goroutine uses the fields that
+// change; what goes on in the background speaks through the ledger and the reporter.
 type node struct {
 	*Host
 	image    imageinfo.Info
 	ledger   *ledger
+	reporter *reporter
 	profiles *network.Profiles
 
 	// What findDisks found.
@@ -67,7 +66,9 @@ type node struct {
 	awaitedNetwork bool
 	// azureAttempted is closed after the first attempt to report ready. It is nil elsewhere.
 	azureAttempted chan struct{}
-	// cancelReport stops the attempts to post an outdated status.
-	cancelReport context.CancelFunc
-	background   sync.WaitGroup
+	// routerdRuns says that routerd was started, and has the network.
+	routerdRuns bool
+	// operator is the latest turn of the operator's part.
+	operator   *turn
+	background sync.WaitGroup
 }

@@ -2,6 +2,7 @@ package bootstrap
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,9 +13,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
-	"github.com/routerd-iso/routerd-iso/bootstrap/cloudconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
 )
@@ -122,17 +121,17 @@ func TestWhatOutlastsTheHandOver(t *testing.T) {
 	for name, c := range map[string]struct {
 		userData, address, image, refuse string
 		want                             []string
-		verdict                          string
-		resolver                         bool
+		problems                         string
+		resolver, degraded               bool
 	}{
-		"nothing":                     {userData: named + "routerd: {config_url: " + url + "}\n", address: "192.0.2.7/24", verdict: "ok"},
-		"the uplink's DHCP":           {userData: keep, want: []string{"80-routerd-uplink.network"}, verdict: "ok"},
-		"the uplink's static address": {userData: keep, address: "192.0.2.7/24", want: seeded, verdict: "ok"},
-		"the default's name servers":  {userData: named, address: "192.0.2.7/24", resolver: true, verdict: "ok"},
-		"the default's IPv6 address":  {userData: named, address: "'2001:db8::7/64'", want: seeded, resolver: true, verdict: "ok"},
-		"the default's far gateway":   {userData: named, address: "192.0.2.7/32]\n    routes: [{to: default, via: 198.51.100.1}", want: seeded, resolver: true, verdict: "ok"},
-		"all, without routerd":        {userData: named, image: `{"format": 1}`, want: []string{"80-dhcp.network"}, verdict: "routerd_absent"},
-		"all, if routerd fails":       {userData: named, refuse: "systemctl start", want: []string{"80-dhcp.network"}, verdict: "routerd_failed"},
+		"nothing":                     {userData: named + "routerd: {config_url: " + url + "}\n", address: "192.0.2.7/24"},
+		"the uplink's DHCP":           {userData: keep, want: []string{"80-routerd-uplink.network"}},
+		"the uplink's static address": {userData: keep, address: "192.0.2.7/24", want: seeded},
+		"the default's name servers":  {userData: named, address: "192.0.2.7/24", resolver: true},
+		"the default's IPv6 address":  {userData: named, address: "'2001:db8::7/64'", want: seeded, resolver: true},
+		"the default's far gateway":   {userData: named, address: "192.0.2.7/32]\n    routes: [{to: default, via: 198.51.100.1}", want: seeded, resolver: true},
+		"all, without routerd":        {userData: named, image: `{"format": 1}`, want: []string{"80-dhcp.network"}, problems: "routerd_absent"},
+		"all, if routerd fails":       {userData: named, refuse: "systemctl start", want: []string{"80-dhcp.network"}, problems: "routerd_failed", degraded: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t)
@@ -145,8 +144,10 @@ func TestWhatOutlastsTheHandOver(t *testing.T) {
 				m.put(files{imageinfo.NodeInfo: c.image})
 			}
 			m.embed(seed)
-			if s := m.boot(); !slices.Equal(m.profiles(), c.want) || !strings.Contains(s.Text(), c.verdict) {
-				t.Errorf("profiles %v, want %v and %s\n%s", m.profiles(), c.want, c.verdict, s.Text())
+			m.Addresses = addresses("127.0.0.1", "ens3", "192.0.2.9", "ens4")
+			s := m.boot()
+			if !slices.Equal(m.profiles(), c.want) || codes(s) != c.problems || (s.Result != status.OK) != c.degraded {
+				t.Errorf("profiles %v, want %v and %q\n%s", m.profiles(), c.want, c.problems, s.Text())
 			}
 			if uplink := m.read("/etc/systemd/network/80-routerd-uplink.network"); uplink != "" && !strings.Contains(uplink, "MACAddress="+firstMAC) {
 				t.Errorf("the uplink's profile is for another link:\n%s", uplink)
@@ -204,22 +205,6 @@ func TestNodeEnvStaysText(t *testing.T) {
 	}
 }
 
-func TestHangingScriptHoldsUpNothing(t *testing.T) {
-	m := newMachine(t)
-	m.Limits.Scripts = time.Millisecond
-	release, end := context.WithCancel(t.Context())
-	defer end()
-	m.RunCommand = func(context.Context, cloudconfig.Command) error { <-release.Done(); return io.ErrUnexpectedEOF }
-	m.embed(files{"user-data": named + "runcmd: [sleep infinity]\n"})
-	wantVerdict(t, m.boot(), "result=ok hostname=rt07 provider=nocloud config=default", "scripts_running")
-	m.wantOrder("READY=1", started)
-
-	end()
-	if s := m.awaitStatus(func(s status.Status) bool { return !s.Problems.Has("scripts_running") }); s.Result != status.Degraded {
-		t.Errorf("the script's failure is missing:\n%s", s.Text())
-	}
-}
-
 func TestRescue(t *testing.T) {
 	m := newMachine(t)
 	m.put(files{"/etc/hostname": "rt07\n"})
@@ -245,4 +230,26 @@ func TestGeneratedConfigKeepsWhatTheSeedGaveALink(t *testing.T) {
 			t.Errorf("no %q in:\n%s", want, got)
 		}
 	}
+}
+
+func TestRescueRestoresANetworkThatNobodyHas(t *testing.T) {
+	t.Parallel()
+	for refuse, want := range map[string][]string{"systemctl --quiet is-active": {"70-routerd-bootstrap-000.network", "80-dhcp.network"}, "": nil} {
+		m := anotherMachine(t)
+		m.refuse = refuse
+		m.embed(files{"user-data": named, "network-config": fmt.Sprintf(staticNetwork, "192.0.2.7/24")})
+		if err := errors.Join(Run(t.Context(), m.Host), Rescue(t.Context(), m.Host)); err != nil || !slices.Equal(m.profiles(), want) {
+			t.Errorf("profiles %v, want %v: %v", m.profiles(), want, err)
+		}
+		if want != nil {
+			m.wantOrder(started, "networkctl reload")
+		}
+	}
+}
+
+func TestSlowDiskIsNamed(t *testing.T) {
+	m := newMachine(t)
+	m.put(files{"/sys/bus/usb/devices/2-1:1.0/bInterfaceClass": "08\n"})
+	m.embed(files{"user-data": named})
+	wantVerdict(t, m.boot(), "result=ok hostname=rt07 provider=nocloud config=default", "disk_slow")
 }

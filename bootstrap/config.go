@@ -22,17 +22,25 @@ func (n *node) install(choice plan.Choice) {
 	if choice.Bundle != nil {
 		problems = failure("install the config", state.Install(n.path(configDir), choice.Bundle))
 	}
-	if choice.Bundle == nil || problems != nil {
-		n.choice.Shortfall = choice.Shortfall
-		n.choice.Problems = slices.Concat(choice.Problems, problems)
-		n.ledger.note("install")
-	} else {
+	if choice.Bundle != nil && problems == nil {
 		n.Log.Printf("installed the config from %s, sha256 %s", choice.Config.Source, choice.Config.SHA256)
-		n.choice = choice
-		n.ledger.note("install", n.saveConfig()...)
+		n.adopt(choice)
+		return
 	}
-	n.ledger.setPlan(plan.Status(n.id, n.choice), n.wantsMore())
+	n.choice.Shortfall = choice.Shortfall
+	n.choice.Problems = slices.Concat(choice.Problems, problems)
+	n.ledger.note("install")
+	n.notePlan()
 }
+
+// adopt takes a config that is in place as the node's own.
+func (n *node) adopt(choice plan.Choice) {
+	n.choice = choice
+	n.ledger.note("install", append(n.saveConfig(), n.saveUplink()...)...)
+	n.notePlan()
+}
+
+func (n *node) notePlan() { n.ledger.setPlan(plan.Status(n.id, n.choice), n.wantsMore(n.choice)) }
 
 func (n *node) saveConfig() diag.List {
 	config := n.choice.Config

@@ -1,12 +1,8 @@
 package bootstrap
 
 import (
-	"cmp"
 	"context"
-	"maps"
-	"net"
 	"net/netip"
-	"net/url"
 	"slices"
 	"sync"
 	"time"
@@ -14,7 +10,9 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/netconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/network"
+	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
 	"github.com/routerd-iso/routerd-iso/bootstrap/source"
+	"github.com/routerd-iso/routerd-iso/bootstrap/status"
 )
 
 // startNetwork lays the seed's profiles over the image's DHCP, which networkd is already running.
@@ -47,16 +45,17 @@ func (n *node) reportReadyToAzure(ctx context.Context) {
 	n.azureAttempted = attempted
 	once := sync.OnceFunc(func() { close(attempted) })
 	n.background.Go(func() {
-		ctx, cancel := context.WithTimeout(ctx, n.Limits.Insist)
+		insisting, cancel := context.WithTimeout(ctx, n.Limits.Insist)
 		defer cancel()
 		cloud := source.Cloud{Provider: source.Azure, URL: platform.Arg(source.MetadataURLArg)}
-		err := cloud.ReportReady(ctx, func(err error) {
+		err := cloud.ReportReady(insisting, func(err error) {
 			if err != nil {
 				n.ledger.note("azure", diag.Warningf("azure_ready_pending", "Azure has not yet heard that this VM is ready"))
 			}
 			once()
 		})
 		n.ledger.note("azure", failure("report ready", err)...)
+		n.reporter.reportChange(ctx)
 	})
 }
 
@@ -75,7 +74,7 @@ func (n *node) handOver(ctx context.Context) {
 		case <-time.After(n.Limits.Announce):
 		}
 	}
-	kept, problems := n.keptProfiles(ctx)
+	kept, problems := n.keptProfiles(ctx, n.choice)
 	var servers []netip.Addr
 	var domains []string
 	if n.choice.Generated {
@@ -88,6 +87,9 @@ func (n *node) handOver(ctx context.Context) {
 }
 
 func (n *node) startRouterd(ctx context.Context) diag.List {
+	if n.routerdRuns {
+		return nil
+	}
 	err := n.write(handedOverFile, nil)
 	if err == nil {
 		err = n.Run(ctx, "systemctl", "start", "routerd.service")
@@ -95,6 +97,7 @@ func (n *node) startRouterd(ctx context.Context) diag.List {
 	if err != nil {
 		return n.takeNetworkBack(ctx, err.Error())
 	}
+	n.routerdRuns = true
 	return nil
 }
 
@@ -107,7 +110,7 @@ func (n *node) takeNetworkBack(ctx context.Context, reason string) diag.List {
 
 // checkOnRouterd catches a routerd that starts and then exits, which to systemctl is a good start.
 func (n *node) checkOnRouterd(ctx context.Context) {
-	if !n.image.HasRouterd || n.choice.Bundle == nil || n.ledger.status().Problems.Has("routerd_failed") {
+	if !n.routerdRuns {
 		return
 	}
 	select {
@@ -116,66 +119,40 @@ func (n *node) checkOnRouterd(ctx context.Context) {
 		if n.Failing(ctx, "routerd.service") {
 			n.stopRouterd(ctx)
 			n.ledger.note("handover", n.takeNetworkBack(ctx, "it keeps exiting")...)
-			n.finish(ctx)
+			n.reporter.reportChange(ctx)
 		}
 	}
 }
 
+func (n *node) stopRouterd(ctx context.Context) {
+	if n.routerdRuns = false; n.image.HasRouterd {
+		n.ledger.note("stop", failure("stop routerd", n.Run(ctx, "systemctl", "stop", "routerd.service"))...)
+	}
+}
+
 // keptProfiles returns the part of the bootstrap network that outlasts the hand-over. Mostly that is nothing.
-func (n *node) keptProfiles(ctx context.Context) ([]netconfig.Profile, diag.List) {
+func (n *node) keptProfiles(ctx context.Context, choice plan.Choice) ([]netconfig.Profile, diag.List) {
 	seeded := n.id.Network
+	whole := append(seeded.Profiles(), n.profiles.DHCP())
+	// The image's default knows nothing of this node's addresses, without which no retry could succeed.
+	stranded := choice.Config.Source == status.FromDefault && n.wantsMore(choice) && seeded.NeedsMoreThanDHCP()
 	switch {
-	case n.choice.Generated && len(n.machine.NICs) == 0:
+	case choice.Generated && len(n.machine.NICs) == 0:
 		// The config names no link, so a card that is plugged in later would get no address.
-		return append(seeded.Profiles(), n.profiles.DHCP()), nil
-	case n.choice.Generated && seeded.OutgrowsDefault():
+		return whole, nil
+	case choice.Generated && seeded.OutgrowsDefault():
 		return seeded.Profiles(), nil
-	case n.choice.Generated || !n.id.Habits.KeepUplink:
+	case choice.Generated:
+		return nil, nil
+	case stranded && n.id.Habits.KeepUplink:
+		return whole, nil
+	case stranded:
+		return seeded.Profiles(), nil
+	case !n.id.Habits.KeepUplink:
 		return nil, nil
 	}
-	uplink := n.uplink(ctx)
-	if link, ok := seeded.Link(uplink); ok && link.Kind == netconfig.Ethernet {
-		return netconfig.Config{Links: []netconfig.Link{link}}.Profiles(), nil
-	} else if ok {
-		return seeded.Profiles(), nil
+	if kept := n.uplinkProfiles(n.uplink(ctx, choice)); kept != nil {
+		return kept, nil
 	}
-	if i := slices.IndexFunc(n.machine.NICs, func(nic netconfig.NIC) bool { return nic.Name == uplink }); i >= 0 {
-		return []netconfig.Profile{n.profiles.Uplink(n.machine.NICs[i])}, nil
-	}
-	return append(seeded.Profiles(), n.profiles.DHCP()),
-		diag.List{diag.Warningf("uplink_unknown", "keep_uplink_dhcp is set but no link is known to lead to config_url, so all keep DHCP")}
-}
-
-// uplink names the link that reached config_url or, if nothing was fetched, the one that would.
-func (n *node) uplink(ctx context.Context) string {
-	if len(n.machine.NICs) == 1 && len(n.id.Network.Links) <= 1 {
-		return n.machine.NICs[0].Name
-	}
-	n.awaitNetwork(ctx)
-	addresses := n.Addresses()
-	if name, ok := addresses[n.choice.Uplink]; ok {
-		return name
-	}
-	if name, ok := addresses[sourceAddress(ctx, cmp.Or(n.id.Config.Routerd.Pointer.URL, n.choice.Config.URL))]; ok {
-		return name
-	}
-	if names := slices.Compact(slices.Sorted(maps.Values(addresses))); len(names) == 1 {
-		return names[0]
-	}
-	return ""
-}
-
-// sourceAddress asks the routing table which address would reach a URL. Connecting a UDP socket sends nothing.
-func sourceAddress(ctx context.Context, address string) netip.Addr {
-	target, err := url.Parse(address)
-	if err != nil || target.Host == "" {
-		return netip.Addr{}
-	}
-	conn, err := (&net.Dialer{Timeout: 5 * time.Second}).DialContext(ctx, "udp", net.JoinHostPort(target.Hostname(), "443"))
-	if err != nil {
-		return netip.Addr{}
-	}
-	defer conn.Close()
-	local, _ := netip.ParseAddrPort(conn.LocalAddr().String())
-	return local.Addr()
+	return whole, diag.List{diag.Warningf("uplink_unknown", "keep_uplink_dhcp is set but no link is known to lead to config_url, so all keep DHCP")}
 }

@@ -73,7 +73,7 @@ type Limits struct {
 	// Announce is how long the sequence waits to be heard by Azure or by
 	// report_url, and Insist is how long it goes on trying in the background.
 	Announce, Insist time.Duration
-	// Watch is how long after the report routerd is checked on.
+	// Watch is how long after its start routerd is checked on.
 	Watch time.Duration
 	// Retry is the first pause between attempts in the background.
 	Retry time.Duration
@@ -93,12 +93,16 @@ func ThisMachine() *Host {
 		Mount:       blockdev.Device.MountWritable,
 		Unmount:     func(dir string) error { return unix.Unmount(dir, unix.MNT_DETACH) },
 		Addresses:   network.Addresses,
-		Limits: Limits{
-			Settle:  blockdev.Limits{Udev: 45 * time.Second, Storage: 10 * time.Second},
-			Address: 30 * time.Second, SSHDelay: 20 * time.Second, Fetch: 20 * time.Second, Networkd: 30 * time.Second,
-			Scripts: time.Minute, Packages: 5 * time.Minute,
-			Announce: 15 * time.Second, Insist: 20 * time.Minute, Watch: 10 * time.Second, Retry: 5 * time.Second,
-		},
+		Limits:      nodeLimits(),
+	}
+}
+
+func nodeLimits() Limits {
+	return Limits{
+		Settle:  blockdev.Limits{Udev: 45 * time.Second, Storage: 10 * time.Second},
+		Address: 30 * time.Second, SSHDelay: 20 * time.Second, Fetch: 20 * time.Second, Networkd: 30 * time.Second,
+		Scripts: time.Minute, Packages: 5 * time.Minute,
+		Announce: 15 * time.Second, Insist: 20 * time.Minute, Watch: 10 * time.Second, Retry: 5 * time.Second,
 	}
 }
 
@@ -140,6 +144,7 @@ func begin(host *Host) (*node, error) {
 		return nil, err
 	}
 	n := &node{Host: host, image: image, ledger: newLedger(host), profiles: network.Own(host.Root, host.Run, host.Limits.Networkd)}
+	n.reporter = &reporter{ledger: n.ledger, limits: host.Limits, background: &n.background}
 	n.floorClock()
 	return n, nil
 }

@@ -65,7 +65,7 @@ func anotherMachine(t *testing.T) *machine {
 		SetClock:    func(to time.Time) error { m.record("clock " + to.Format(time.DateOnly)); return nil },
 		Mount:       func(_ blockdev.Device, dir string) error { return os.MkdirAll(dir, 0o755) },
 		Unmount:     os.Remove,
-		Addresses:   func() map[netip.Addr]string { return map[netip.Addr]string{netip.MustParseAddr("192.0.2.7"): "ens3"} },
+		Addresses:   addresses("192.0.2.7", "ens3"),
 		Limits: Limits{
 			Address: time.Minute, Seed: time.Minute, SSHDelay: time.Minute, Fetch: -1, Networkd: time.Minute,
 			Scripts: time.Minute, Announce: time.Minute, Insist: time.Minute, Retry: 5 * time.Millisecond,
@@ -86,6 +86,15 @@ func anotherMachine(t *testing.T) *machine {
 	})
 	m.addNIC("ens3", firstMAC)
 	return m
+}
+
+// addresses takes an address and its link's name, and so on.
+func addresses(pairs ...string) func() map[netip.Addr]string {
+	links := map[netip.Addr]string{}
+	for pair := range slices.Chunk(pairs, 2) {
+		links[netip.MustParseAddr(pair[0])] = pair[1]
+	}
+	return func() map[netip.Addr]string { return links }
 }
 
 // Write takes the log.
@@ -258,6 +267,14 @@ func wantVerdict(t *testing.T, s status.Status, summary string, warnings ...stri
 	if s.Summary() != summary || !slices.Equal(got, warnings) {
 		t.Errorf("want %s with the warnings %v, got %s\n%s", summary, warnings, s.Summary(), s.Text())
 	}
+}
+
+func codes(s status.Status) string {
+	var all []string
+	for _, problem := range s.Problems {
+		all = append(all, problem.Code)
+	}
+	return strings.Join(all, " ")
 }
 
 func publicKey(seed byte) string {

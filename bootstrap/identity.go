@@ -70,6 +70,7 @@ func (n *node) takeRemoteSeed(seed *source.Seed, err error) {
 // becomeNode applies n.id, and records it on the state disk.
 func (n *node) becomeNode(ctx context.Context) {
 	n.Log.Printf("this is %s, from provider %s, with %d SSH keys", n.id.Hostname, n.id.Provider, len(n.id.Keys))
+	n.reporter.address.Store(n.id.Config.Routerd.ReportURL)
 	problems := slices.Concat(n.installIdentity(ctx), n.saveIdentity())
 	autologin, notes := n.autologin()
 	n.ledger.note("identity", append(problems, notes...)...)

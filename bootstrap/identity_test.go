@@ -155,3 +155,11 @@ func TestSecondStateDiskIsNamed(t *testing.T) {
 	wantVerdict(t, m.boot(), "result=ok hostname=rt07 provider=nocloud config=default", "state_disk_ignored")
 	m.wantOrder("mount vdc")
 }
+
+func TestRescueKeepsRootDisabled(t *testing.T) {
+	m := newMachine(t)
+	putFiles(t, m.path(stateDir), files{"authorized_keys": publicKey(1), "identity.json": `{"login": {"disable_root": true}}`})
+	if err := Rescue(t.Context(), m.Host); err != nil || m.read("/root/.ssh/authorized_keys") != "" {
+		t.Errorf("root has the keys %q: %v", m.read("/root/.ssh/authorized_keys"), err)
+	}
+}

@@ -46,7 +46,11 @@ func uptime() int64 {
 func (n *node) timed(ctx context.Context, name string, step func(context.Context)) {
 	start := time.Now()
 	step(ctx)
-	n.ledger.change(func() { n.ledger.timings[name] = time.Since(start).Milliseconds() })
+	n.ledger.setTiming(name, start)
+}
+
+func (l *ledger) setTiming(name string, start time.Time) {
+	l.change(func() { l.timings[name] = time.Since(start).Milliseconds() })
 }
 
 // note replaces the problems of a topic, so that a step that is done again clears its own.

@@ -8,6 +8,8 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
@@ -16,46 +18,75 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/fetch"
 )
 
-// finish tells report_url, the consoles and whoever waits for the status.
-func (n *node) finish(ctx context.Context) {
-	if address := n.id.Config.Routerd.ReportURL; address != "" {
-		n.report(ctx, address)
-	}
-	n.ledger.close()
+// reporter tells report_url, the consoles and whoever waits for the status. It is safe for concurrent use.
+type reporter struct {
+	ledger     *ledger
+	limits     Limits
+	background *sync.WaitGroup
+	address    atomic.Value // report_url
+
+	mu sync.Mutex
+	// told is the verdict last reported, or "" before the first report.
+	told string
+	// cancel stops the attempts to post an outdated status.
+	cancel context.CancelFunc
 }
 
-// report waits a little for the status to be posted, and leaves the rest to the background.
-func (n *node) report(ctx context.Context, address string) {
-	if n.cancelReport != nil {
-		n.cancelReport()
+// report tells the status, and marks it as finished.
+func (r *reporter) report(ctx context.Context) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.tell(ctx)
+}
+
+// reportChange reports again if the verdict is no longer the one that was told.
+func (r *reporter) reportChange(ctx context.Context) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.told != "" && r.told != r.ledger.status().Summary() {
+		r.tell(ctx)
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	n.cancelReport = cancel
-	n.ledger.note("report")
+}
+
+func (r *reporter) tell(ctx context.Context) {
+	r.told = r.ledger.status().Summary()
+	if address, _ := r.address.Load().(string); address != "" {
+		r.deliver(ctx, address)
+	}
+	r.ledger.close()
+}
+
+// deliver waits a little for the status to be posted, and leaves the rest to the background.
+func (r *reporter) deliver(ctx context.Context, address string) {
+	if r.cancel != nil {
+		r.cancel()
+	}
+	ctx, r.cancel = context.WithCancel(ctx)
+	r.ledger.note("report")
 	done := make(chan struct{})
-	n.background.Go(func() {
+	r.background.Go(func() {
 		defer close(done)
-		pauses := &backoff.ExponentialBackOff{InitialInterval: n.Limits.Retry / 10, Multiplier: 1.5, MaxInterval: 12 * n.Limits.Retry}
-		_, _ = backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, n.postStatus(ctx, address) },
-			backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(n.Limits.Insist))
+		pauses := &backoff.ExponentialBackOff{InitialInterval: r.limits.Retry / 10, Multiplier: 1.5, MaxInterval: 12 * r.limits.Retry}
+		_, _ = backoff.Retry(ctx, func() (struct{}, error) { return struct{}{}, r.postStatus(ctx, address) },
+			backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(r.limits.Insist))
 	})
 	select {
 	case <-done:
-	case <-time.After(n.Limits.Announce):
+	case <-time.After(r.limits.Announce):
 	}
 }
 
 // postStatus makes one attempt, and leaves its outcome in the ledger.
-func (n *node) postStatus(ctx context.Context, address string) error {
+func (r *reporter) postStatus(ctx context.Context, address string) error {
 	const code = "report_failed"
-	s := n.ledger.status()
+	s := r.ledger.status()
 	s.Finished = true
 	s.Problems = slices.DeleteFunc(s.Problems, func(p diag.Problem) bool { return p.Code == code })
-	err := post(ctx, address, s.JSON(), n.Limits.Announce*2/3)
+	err := post(ctx, address, s.JSON(), r.limits.Announce*2/3)
 	if err == nil {
-		n.ledger.note("report")
+		r.ledger.note("report")
 	} else if ctx.Err() == nil {
-		n.ledger.note("report", diag.Warningf(code, "cannot post the status to %s: %v", fetch.Redact(address), err))
+		r.ledger.note("report", diag.Warningf(code, "cannot post the status to %s: %v", fetch.Redact(address), err))
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/cloudconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/hostkey"
+	"github.com/routerd-iso/routerd-iso/bootstrap/network"
 	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
 	"github.com/routerd-iso/routerd-iso/bootstrap/source"
 	"github.com/routerd-iso/routerd-iso/bootstrap/state"
@@ -36,6 +37,11 @@ func Rescue(ctx context.Context, host *Host) error {
 			Root: host.Root, Run: host.RunCommand, Config: &config, LoginUser: image.LoginUser, Keys: kept.Identity.AuthorizedKeys, Hostname: s.Hostname,
 		}
 		s.Problems = append(s.Problems, login.Login(ctx)...)
+	}
+	if host.Run(ctx, "systemctl", "--quiet", "is-active", "routerd.service") != nil {
+		// It may have died with the network in nobody's hands.
+		err := network.Own(host.Root, host.Run, host.Limits.Networkd).Restore(ctx)
+		s.Problems = append(s.Problems, failure("restore the bootstrap network", err)...)
 	}
 	keys, err := hostkey.Complete(hostkey.Installed(host.path(sshDir)))
 	if err == nil {

@@ -34,7 +34,9 @@ const (
 	outputPath = workDir + "/output.log"
 )
 
-// Applier applies one document to one machine. Its three steps need not share a
+const defaultLateLimit = 15 * time.Minute
+
+// Applier applies one document to one machine. Its steps need not share a
 // process.
 type Applier struct {
 	// Root is the folder that stands for the machine's "/".
@@ -96,12 +98,17 @@ func (a *Applier) Early(ctx context.Context) diag.List {
 	return s.problems
 }
 
-// Late does what must not hold up the router: packages, deferred files, runcmd
-// and scripts.
+// Packages installs the packages. It may be called again after a failure.
+func (a *Applier) Packages(ctx context.Context) diag.List {
+	s := a.begin()
+	s.installPackages(ctx, cmp.Or(a.LateLimit, defaultLateLimit))
+	return s.problems
+}
+
+// Late does what comes after the packages: deferred files, runcmd and scripts.
 func (a *Applier) Late(ctx context.Context) diag.List {
 	s := a.begin()
-	limit := cmp.Or(a.LateLimit, 15*time.Minute)
-	s.installPackages(ctx, limit)
+	limit := cmp.Or(a.LateLimit, defaultLateLimit)
 	s.writeFiles(ctx, afterPackages)
 	s.runCommands(ctx, "runcmd", s.config.RunCmd, limit)
 	s.runScripts(ctx, limit)

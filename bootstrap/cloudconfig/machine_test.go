@@ -71,7 +71,7 @@ func (m *machine) run(ctx context.Context, c Command) error {
 func (m *machine) boot() []string {
 	ctx := m.t.Context()
 	var lines []string
-	for _, p := range slices.Concat(m.Login(ctx), m.Early(ctx), m.Late(ctx)) {
+	for _, p := range slices.Concat(m.Login(ctx), m.Early(ctx), m.Packages(ctx), m.Late(ctx)) {
 		if strings.Contains(strings.ToLower(p.Error()), "marker") {
 			m.t.Errorf("a problem repeats the document: %v", p)
 		}

@@ -21,7 +21,9 @@ const (
 	profileDir    = "etc/systemd/network"
 	dhcpProfile   = "80-dhcp.network"
 	uplinkProfile = "80-routerd-uplink.network"
-	resolverFile  = "run/systemd/resolved.conf.d/50-routerd-bootstrap.conf"
+	// retiredDir has a copy of each profile that was removed.
+	retiredDir   = "run/routerd-bootstrap/network"
+	resolverFile = "run/systemd/resolved.conf.d/50-routerd-bootstrap.conf"
 	// networkdState has a file for each link, and appears once networkd is running.
 	networkdState = "run/systemd/netif"
 	busSocket     = "run/dbus/system_bus_socket"
@@ -55,10 +57,15 @@ func (p *Profiles) Uplink(nic netconfig.NIC) netconfig.Profile {
 	return netconfig.Profile{Name: uplinkProfile, Content: fmt.Appendf(slices.Clone(p.dhcp), "\n[Match]\nMACAddress=%s\n", nic.MAC)}
 }
 
+// Are reports whether these are the only bootstrap profiles.
+func (p *Profiles) Are(wanted ...netconfig.Profile) bool {
+	return slices.EqualFunc(p.current, wanted, func(a, b netconfig.Profile) bool { return a.Name == b.Name && bytes.Equal(a.Content, b.Content) })
+}
+
 // Set makes these the only bootstrap profiles. It returns once networkd has
 // let go of every link that was under a removed one.
 func (p *Profiles) Set(ctx context.Context, wanted ...netconfig.Profile) error {
-	if slices.EqualFunc(p.current, wanted, func(a, b netconfig.Profile) bool { return a.Name == b.Name && bytes.Equal(a.Content, b.Content) }) {
+	if p.Are(wanted...) {
 		return nil
 	}
 	var errs []error
@@ -69,7 +76,7 @@ func (p *Profiles) Set(ctx context.Context, wanted ...netconfig.Profile) error {
 	for _, old := range p.current {
 		if !slices.ContainsFunc(wanted, func(w netconfig.Profile) bool { return w.Name == old.Name }) {
 			removed = append(removed, old.Name)
-			errs = append(errs, remove(filepath.Join(p.root, profileDir, old.Name)))
+			errs = append(errs, p.retire(old), remove(filepath.Join(p.root, profileDir, old.Name)))
 		}
 	}
 	p.current = wanted
@@ -89,6 +96,28 @@ func (p *Profiles) write(profile netconfig.Profile) error {
 		return nil
 	}
 	return os.WriteFile(path, profile.Content, 0o644)
+}
+
+func (p *Profiles) retire(profile netconfig.Profile) error {
+	dir := filepath.Join(p.root, retiredDir)
+	return errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, profile.Name), profile.Content, 0o644))
+}
+
+// Restore puts back the profiles that Set has removed, in this process or another.
+func (p *Profiles) Restore(ctx context.Context) error {
+	retired, _ := filepath.Glob(filepath.Join(p.root, retiredDir, "*"))
+	if len(retired) == 0 {
+		return nil
+	}
+	var errs []error
+	for _, path := range retired {
+		content, err := os.ReadFile(path)
+		if name := filepath.Base(path); err == nil && !exists(p.root, profileDir+"/"+name) {
+			err = p.write(netconfig.Profile{Name: name, Content: content})
+		}
+		errs = append(errs, err)
+	}
+	return errors.Join(append(errs, p.reload(ctx))...)
 }
 
 func remove(path string) error {

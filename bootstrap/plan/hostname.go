@@ -49,9 +49,10 @@ func (n naming) couldBe(owner state.Identity) bool {
 
 // chooseHostname sets id.Hostname and id.Kept, and leaves in id.Config only a name that was supplied.
 func (m *Machine) chooseHostname(id *Identity, names naming, meta userdata.MetaData) {
-	if id.Config.Hostname == "" {
+	switch id.Config.Hostname {
+	case "":
 		id.Config.Hostname, id.Config.FQDN = meta.Hostname, meta.FQDN
-	} else if id.Config.Hostname == meta.Hostname {
+	case meta.Hostname:
 		id.Config.FQDN = cmp.Or(id.Config.FQDN, meta.FQDN)
 	}
 	if m.State != nil && names.lost {

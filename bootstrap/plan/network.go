@@ -56,6 +56,11 @@ func (n Network) OutgrowsDefault() bool {
 	})
 }
 
+// NeedsMoreThanDHCP reports whether the seed gives a link what a lease on each card would not.
+func (n Network) NeedsMoreThanDHCP() bool {
+	return slices.ContainsFunc(n.Links, func(l netconfig.Link) bool { return len(l.Addresses) > 0 }) || n.OutgrowsDefault()
+}
+
 // Resolver returns the seed's name servers and search domains, which the generated config has no place for.
 func (n Network) Resolver() (servers []netip.Addr, domains []string) {
 	for _, link := range n.Links {

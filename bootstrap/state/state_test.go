@@ -207,3 +207,22 @@ func TestAnEditCountsOnceTheSealIsRemoved(t *testing.T) {
 	want.Bundle.Config = []byte("edited")
 	same(t, want, readAs(t, dir, "").Config)
 }
+
+func TestDetailsAndUplinkBelongToTheirNode(t *testing.T) {
+	dir, want := t.TempDir(), node("a")
+	want.Identity.Details, want.Uplink = Details{OtherNames: []string{"ip-1"}, Login: Login{User: "ops", DisableRoot: true}}, "52:54:00:00:00:01"
+	same(t, "", save(t, dir, unsynced, want))
+	d, err := open(dir, unsynced)
+	must(t, err)
+	must(t, d.SaveUplink(want.Uplink))
+	same(t, CodeCloned, save(t, dir, unsynced, node("b")))
+	same(t, node("b"), readAs(t, dir, ""))
+	same(t, want.Identity.Details, readAs(t, dir, "a").Identity.Details)
+	same(t, want.Uplink, readAs(t, dir, "a").Uplink)
+
+	put(t, dir, detailsFile, "{")
+	_, problems := Read(os.DirFS(dir))
+	same(t, CodeCorrupt, codes(problems...))
+	same(t, "", save(t, dir, unsynced, node("b")))
+	same(t, node("b"), readAs(t, dir, ""))
+}
