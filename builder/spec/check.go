@@ -16,6 +16,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/routerconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 	"github.com/routerd-iso/routerd-iso/builder/digest"
+	"github.com/routerd-iso/routerd-iso/builder/distro"
 	"github.com/routerd-iso/routerd-iso/builder/lock"
 	"github.com/routerd-iso/routerd-iso/builder/rootfs"
 	"github.com/routerd-iso/routerd-iso/builder/sign"
@@ -120,7 +121,7 @@ func (c *checker) checkPackages() {
 		if c.Suite != "" {
 			at = "suite"
 		}
-		if strings.Contains(err.Error(), "architecture") {
+		if _, err := distro.Find(c.Distro, c.Suite, ""); err == nil {
 			at = "arch"
 		}
 		c.invalidf(key{at}, "%v", err)

@@ -13,6 +13,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/distro"
 	"github.com/routerd-iso/routerd-iso/builder/lock"
 	"github.com/routerd-iso/routerd-iso/builder/rootfs"
+	"github.com/routerd-iso/routerd-iso/builder/userpath"
 )
 
 // Version is the version of image.yaml that this release reads.
@@ -124,9 +125,13 @@ func decode(name string, data []byte) (*Spec, diag.List) {
 			paths = append(paths, &list[i])
 		}
 	}
+	dir := filepath.Dir(name)
+	if name == Stdin {
+		dir = "."
+	}
 	for _, path := range paths {
-		if *path != "" && !filepath.IsAbs(*path) && name != Stdin {
-			*path = filepath.Join(filepath.Dir(name), *path)
+		if *path != "" {
+			*path = userpath.Resolve(dir, *path)
 		}
 	}
 	return s, problems

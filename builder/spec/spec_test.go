@@ -71,3 +71,13 @@ func TestUnknownPackageIsLocated(t *testing.T) {
 	sel, _ := s.Selection()
 	testenv.WantError(t, s.Locate(&lock.UnknownError{Names: []string{"mtr-tiyn"}, Target: sel.Target}), "image.yaml:2:13: cannot find the package mtr-tiyn")
 }
+
+func TestPathsAsPeopleWriteThem(t *testing.T) {
+	dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{"site/files/x": "", "home/files/x": ""})
+	t.Setenv("HOME", dir+"/home")
+	s, problems := Parse(dir+"/image.yaml", []byte(`overlay: [site\files, ~/files]`))
+	testenv.Must(t, problems.Err())
+	if diff := cmp.Diff([]string{dir + "/site/files", dir + "/home/files"}, s.Overlay); diff != "" {
+		t.Error(diff)
+	}
+}
