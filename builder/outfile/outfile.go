@@ -96,6 +96,23 @@ func (f *File) Commit() error {
 	return nil
 }
 
+// CommitDurably is Commit for a file that cannot be made again, and so must
+// outlast a power cut.
+func (f *File) CommitDurably() error {
+	if err := f.Sync(); err != nil {
+		return cannotWrite(f.path, err)
+	}
+	if err := f.Commit(); err != nil {
+		return err
+	}
+	// Not every folder can be opened or synced, and the file is in place by now.
+	if dir, err := os.Open(filepath.Dir(f.path)); err == nil {
+		_ = dir.Sync()
+		_ = dir.Close()
+	}
+	return nil
+}
+
 // Discard drops the file, unless it was committed.
 func (f *File) Discard() {
 	_ = f.Close()

@@ -3,7 +3,7 @@ package sign
 import (
 	"cmp"
 	"fmt"
-	"io"
+	"io/fs"
 
 	"github.com/routerd-iso/routerd-iso/builder/outfile"
 )
@@ -37,11 +37,35 @@ func WritePair(o PairOptions) (*Key, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot write %s: %w", o.SecretPath, err)
 	}
-	// One write inside the other: neither file appears unless both could be written.
-	return key, outfile.Write(o.SecretPath, 0o600, func(w io.Writer) error {
-		if _, err := w.Write(secret); err != nil {
-			return fmt.Errorf("cannot write %s: %w", o.SecretPath, err)
-		}
-		return outfile.WriteBytes(o.PublicPath, key.PublicFile(), 0o644)
-	})
+	return key, o.write(secret, key.PublicFile())
+}
+
+// write names neither file until both are written.
+func (o PairOptions) write(secret, public []byte) error {
+	secretFile, err := draft(o.SecretPath, secret, 0o600)
+	if err != nil {
+		return err
+	}
+	defer secretFile.Discard()
+	publicFile, err := draft(o.PublicPath, public, 0o644)
+	if err != nil {
+		return err
+	}
+	defer publicFile.Discard()
+	if err := secretFile.CommitDurably(); err != nil {
+		return err
+	}
+	return publicFile.CommitDurably()
+}
+
+func draft(path string, data []byte, perm fs.FileMode) (*outfile.File, error) {
+	f, err := outfile.Create(path, perm)
+	if err != nil {
+		return nil, err
+	}
+	if _, err := f.Write(data); err != nil {
+		f.Discard()
+		return nil, fmt.Errorf("cannot write %s: %w", path, err)
+	}
+	return f, nil
 }
