@@ -29,6 +29,8 @@ type Problem struct {
 	Line     int      `json:"line,omitempty"`
 	Column   int      `json:"column,omitempty"`
 	Hint     string   `json:"hint,omitempty"`
+	// Setting names the flag or key whose value is wrong, for a problem that is in no file.
+	Setting string `json:"-"`
 }
 
 // Errorf returns a problem of severity Error.

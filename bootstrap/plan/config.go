@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/netip"
@@ -102,7 +103,7 @@ func (m *Machine) request(id *Identity) fetch.Request {
 	pointer := id.Config.Routerd.Pointer
 	request := fetch.Request{
 		URL: pointer.URL, SHA256: pointer.SHA256, PublicKey: pointer.PublicKey, SignatureURL: pointer.SignatureURL,
-		TrustedKeys: m.Image.TrustedKeys, RequireSignature: m.Image.RequireSignature, Hostname: id.Hostname,
+		TrustedKeys: m.Image.TrustedKeys, RequireSignature: m.Image.RequireSignature, Hostname: cmp.Or(id.Config.FullName(), id.Hostname),
 	}
 	if cached := id.Kept.Config; cached != nil {
 		request.LastVersion = cached.Bundle.Metadata.Version

@@ -1,5 +1,7 @@
 package userdata
 
+import "strings"
+
 // Config is what user-data asks of a node. Every value in it has been checked: a
 // bad one was reported and left out.
 type Config struct {
@@ -37,6 +39,14 @@ type Config struct {
 	PackageUpdate bool
 	// Scripts are in the order in which they run.
 	Scripts []Script
+}
+
+// FullName is the hostname with its domain, where FQDN gives one for that name.
+func (c Config) FullName() string {
+	if strings.HasPrefix(strings.ToLower(c.FQDN), strings.ToLower(c.Hostname)+".") {
+		return c.FQDN
+	}
+	return c.Hostname
 }
 
 // HostsMode is the value of manage_etc_hosts.

@@ -34,7 +34,9 @@ func (p Platform) normalised() (Platform, diag.List) {
 		if *value = strings.TrimSpace(*value); *value != "" {
 			var err error
 			if *value, err = normalise(*value); err != nil {
-				problems = append(problems, problemAt(name, err))
+				problem := problemAt(name, err)
+				problem.Setting = name
+				problems = append(problems, problem)
 			}
 		}
 	}

@@ -31,6 +31,9 @@ func (d *Document) Review() (problems diag.List) {
 		warn(diag.Warningf("users_without_default", `users leaves out "default", so to cloud-init there is no login user for the top-level keys and password`).
 			WithHint(`add "- default" to the list`), keyOf(d.merged, "users"))
 	}
+	for _, p := range c.CheckLogin("root") {
+		warn(p.WithHint("name another login user, unless the image has one: --login-user, login_user in a fleet, or user in user-data"), yamldoc.Get(d.merged, "disable_root"))
+	}
 	if p := c.Routerd.Pointer; p.SHA256 == "" && p.PublicKey == "" && p.SignatureURL == "" && mayBePublic(p.URL) {
 		warn(diag.Warningf("digest_required", "config_url has neither a digest nor a signature, so a node refuses it unless the server's address is private").
 			WithHint("add config_sha256 or config_public_key, or build the image with trusted_keys"), new(reader).anySpelling(d.merged, "config_url").Node)
@@ -40,6 +43,16 @@ func (d *Document) Review() (problems diag.List) {
 			WithHint("add config_public_key"), yamldoc.Get(d.merged, "routerd", "config_signature_url"))
 	}
 	return problems
+}
+
+// CheckLogin warns if disable_root leaves no account that a key opens, on an image with that login user.
+func (c Config) CheckLogin(imageUser string) diag.List {
+	hasKeys := func(u User) bool { return len(u.AuthorizedKeys) > 0 }
+	if !c.DisableRoot || cmp.Or(c.DefaultUser.Name, imageUser) != "root" || hasKeys(c.DefaultUser) || slices.ContainsFunc(c.Users, hasKeys) {
+		return nil
+	}
+	return diag.List{diag.Warningf("login_disabled", "no SSH key opens this node: the login user is root, and disable_root is true").
+		WithHint("name another login user with the key user")}
 }
 
 func keyOf(n *yaml.Node, name string) *yaml.Node { return n.Content[indexOf(n)[name]] }

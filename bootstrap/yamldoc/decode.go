@@ -48,6 +48,8 @@ func WrongType(n *yaml.Node, path, want string) diag.Problem {
 	}
 	p := diag.Errorf("wrong_type", "%s must be %s, not %s", path, want, Describe(n))
 	switch {
+	case strings.HasPrefix(want, "a whole") && Describe(n) == "a number":
+		p.Message, p.Hint = path+" must be "+want, "write it in plain digits, within the key's range"
 	case want == "text" && n.Kind == yaml.MappingNode:
 		p.Hint = `quote a value that holds ": " or starts with "{"`
 	case want == "a map":
