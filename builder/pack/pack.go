@@ -45,6 +45,7 @@ type Bundle struct {
 	Warnings      diag.List `json:"problems,omitempty"`
 	Data          []byte    `json:"-"`
 	signature     []byte
+	private       bool
 }
 
 // Make checks and packs the source, in memory.
@@ -67,6 +68,7 @@ func Make(o Options) (*Bundle, error) {
 	packed := &Bundle{
 		File: o.Output, SHA256: bundle.Digest(data), Size: len(data), Data: data,
 		Node: b.Metadata.Node, Version: b.Metadata.Version, Secrets: len(b.Secrets), Warnings: warnings,
+		private: len(b.Secrets) > 0 || warnings.Has(codeInlineSecret),
 	}
 	if o.Key != nil {
 		packed.SignatureFile, packed.signature = o.Output+sign.Extension, o.Key.Sign(data, o.Output)
@@ -79,7 +81,7 @@ func Make(o Options) (*Bundle, error) {
 // Write stores the bundle and its signature. A bundle with secrets is 0600.
 func (b *Bundle) Write() error {
 	perm := fs.FileMode(0o644)
-	if b.Secrets > 0 {
+	if b.private {
 		perm = 0o600
 	}
 	// One write inside the other: neither file appears unless both could be written.

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
@@ -19,6 +18,7 @@ import (
 const (
 	codeLeftOut        = "bundle_file_left_out"
 	codeEncrypted      = "bundle_secret_encrypted"
+	codeInlineSecret   = "secret_in_config"
 	codeStaleSignature = "signature_stale"
 )
 
@@ -27,13 +27,13 @@ func (o Options) load() (*bundle.Bundle, diag.List, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	name, others := o.Source, o.leftOut()
-	if info, err := os.Stat(o.Source); err == nil && info.IsDir() {
-		name = filepath.Join(o.Source, bundle.ConfigName)
-	}
-	problems := append(routerconfig.Check(name, b.Config), others...)
-	problems = append(problems, stillEncrypted(b.Secrets)...)
+	problems := append(Check(ConfigPath(o.Source), b), CheckFolder(o.Source, o.Output, o.Output+sign.Extension)...)
 	return b, problems, problems.Err()
+}
+
+// Check reports what is wrong with a bundle's content. Problems call its router.yaml name.
+func Check(name string, b *bundle.Bundle) diag.List {
+	return slices.Concat(routerconfig.Check(name, b.Config), InlineSecret(name, b.Config), stillEncrypted(b.Secrets))
 }
 
 func (o Options) read() (*bundle.Bundle, error) {
@@ -47,22 +47,11 @@ func (o Options) read() (*bundle.Bundle, error) {
 	return bundle.Read(data)
 }
 
-// leftOut warns of what the operator may think is in the bundle, and is not.
-func (o Options) leftOut() diag.List {
-	var warnings diag.List
-	warn := func(path, hint string) {
-		warnings = append(warnings, diag.Warningf(codeLeftOut, "%s is not in the bundle", path).WithHint("%s", hint))
-	}
-	entries, err := os.ReadDir(o.Source)
-	if beside := filepath.Join(filepath.Dir(o.Source), bundle.SecretsDir); err != nil && o.Source != "-" {
-		if _, err := os.Stat(beside); err == nil {
-			warn(beside, "name the folder, not the file, to include it")
-		}
-	}
-	known := []string{bundle.ConfigName, "router.yml", bundle.SecretsDir, bundle.MetadataName, filepath.Base(o.Output), filepath.Base(o.Output) + sign.Extension}
-	for _, entry := range entries {
-		if name := entry.Name(); !slices.Contains(known, name) && !strings.HasPrefix(name, ".") {
-			warn(filepath.Join(o.Source, name), "only router.yaml and secrets/ are packed")
+// CheckFolder warns of what is left out of the bundle of a source, other than the outputs.
+func CheckFolder(source string, outputs ...string) (warnings diag.List) {
+	for _, left := range LeftOut(source, Parts) {
+		if !slices.ContainsFunc(outputs, func(output string) bool { return filepath.Base(output) == filepath.Base(left.Path) }) {
+			warnings = append(warnings, diag.Warningf(codeLeftOut, "%s is not in the bundle", left.Path).WithHint("%s", left.Hint))
 		}
 	}
 	return warnings
@@ -72,7 +61,7 @@ func (o Options) leftOut() diag.List {
 func stillEncrypted(secrets []bundle.Secret) diag.List {
 	var warnings diag.List
 	for _, secret := range secrets {
-		if bytes.HasPrefix(secret.Data, []byte("age-encryption.org/")) || bytes.HasPrefix(bytes.TrimSpace(secret.Data), []byte("-----BEGIN AGE ")) {
+		if IsEncrypted(secret.Data) {
 			warnings = append(warnings, diag.Warningf(codeEncrypted, "the secret %q is encrypted with age, and a node does not decrypt it", secret.Name).
 				WithHint("decrypt it first, or use `routerd-iso fleet --identity`"))
 		}
