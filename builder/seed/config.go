@@ -1,34 +1,31 @@
 package seed
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"maps"
-	"os"
 	"path"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"filippo.io/age/armor"
-
 	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/netconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
-	"github.com/routerd-iso/routerd-iso/bootstrap/routerconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/builder/disk"
 	"github.com/routerd-iso/routerd-iso/builder/outfile"
+	"github.com/routerd-iso/routerd-iso/builder/pack"
 )
 
 const (
 	configLabel    = "ROUTERD_CONFIG"
 	configLabelFAT = "ROUTERD_CON"
 	keysFile       = "authorized_keys"
+	codeLeftOut    = "config_file_left_out"
 )
 
 // configParts are what a node looks for at the top of a config disk.
@@ -40,7 +37,9 @@ type ConfigDisk struct {
 	// name is what problems call the source, and leftOut is what it held besides.
 	name    string
 	isFile  bool
-	leftOut []string
+	leftOut []pack.Omission
+	// metadata is that of a bundle, or of a folder laid out like one. No disk holds it.
+	metadata bundle.Metadata
 }
 
 // NewConfigDisk lays out one config and its secrets.
@@ -71,11 +70,9 @@ func readConfigFile(name string, data []byte) (*ConfigDisk, error) {
 		return nil, cannotRead(name, err)
 	}
 	c := NewConfigDisk(b)
-	c.name, c.isFile = name, true
-	if beside := filepath.Join(filepath.Dir(name), bundle.SecretsDir); len(b.Secrets) == 0 && name != "-" {
-		if _, err := os.Stat(beside); err == nil {
-			c.leftOut = []string{beside}
-		}
+	c.name, c.isFile, c.metadata = name, true, b.Metadata
+	if len(b.Secrets) == 0 {
+		c.leftOut = pack.LeftOut(name, nil)
 	}
 	return c, nil
 }
@@ -86,11 +83,12 @@ func readConfigDisk(name string, d *disk.Disk) (c *ConfigDisk, err error) {
 	if c.Files, err = disk.ReadFiles(d, configParts...); err != nil {
 		return nil, cannotRead(name, err)
 	}
-	entries, _ := os.ReadDir(name)
-	for _, entry := range entries {
-		if other := entry.Name(); !slices.Contains(configParts, other) && other != bundle.MetadataName && !strings.HasPrefix(other, ".") {
-			c.leftOut = append(c.leftOut, filepath.Join(name, other))
-		}
+	if d.Type != "" {
+		return c, nil
+	}
+	c.leftOut = pack.LeftOut(name, append(slices.Clone(configParts), bundle.MetadataName))
+	if b, err := bundle.LoadDir(d); err == nil {
+		c.metadata = b.Metadata
 	}
 	return c, nil
 }
@@ -127,32 +125,6 @@ func (c *ConfigDisk) describe(file string) string {
 		return c.name
 	}
 	return filepath.Join(c.name, file)
-}
-
-// Check reports what is wrong with the router configs and key files.
-func (c *ConfigDisk) Check() (problems diag.List) {
-	for _, name := range c.routerConfigs() {
-		problems = append(problems, routerconfig.Check(c.describe(name), c.Files[name])...)
-	}
-	for _, name := range c.keyFiles() {
-		_, found := userdata.ParseAuthorizedKeys(c.describe(name), c.Files[name])
-		problems = append(problems, found...)
-	}
-	if len(c.routerConfigs()) == 0 && c.Files[UserDataFile] == nil {
-		problems = append(problems, diag.Errorf("config_missing", "%s holds no router config", c.name).
-			WithHint("add router.yaml, or routerd/hosts/HOSTNAME.yaml for each node"))
-	}
-	for _, name := range slices.Sorted(maps.Keys(c.Files)) {
-		if data := c.Files[name]; bytes.HasPrefix(data, []byte("age-encryption.org/")) || bytes.HasPrefix(data, []byte(armor.Header)) {
-			problems = append(problems, diag.Warningf("encrypted_input", "%s is encrypted with age, and a node does not decrypt it", c.describe(name)).
-				WithHint("use 'routerd-iso fleet --identity'"))
-		}
-	}
-	for _, name := range c.leftOut {
-		problems = append(problems, diag.Warningf("config_file_left_out", "%s is not on the disk", name).
-			WithHint("name a folder, of which the disk takes %s", strings.Join(configParts, ", ")))
-	}
-	return problems
 }
 
 // Identify adds a hostname and keys, where given, and checks the disk's user-data.

@@ -1,6 +1,7 @@
 package seed
 
 import (
+	"bytes"
 	"errors"
 	"io/fs"
 	"strings"
@@ -10,6 +11,8 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 )
+
+const codeEmpty = "file_empty"
 
 // ParseKeys reads a key file. One with no key is an error, since the node would
 // come up with no way in.
@@ -23,12 +26,30 @@ func ParseKeys(name string, data []byte) ([]string, diag.List) {
 	return keys, problems
 }
 
+// ParseDocument checks the operator's user-data.
+func ParseDocument(name string, data []byte, allowSecrets bool) (*userdata.Document, diag.List) {
+	document, problems := userdata.Parse(name, data, userdata.Options{AllowSecrets: allowSecrets})
+	if document.SHA256 == "" {
+		problems = append(problems, emptyFile(name, UserDataFile))
+	}
+	return document, problems
+}
+
+func emptyFile(name, what string) diag.Problem {
+	problem := diag.Warningf(codeEmpty, "the file is empty, so a node gets no %s", what).WithHint("check the step that wrote it")
+	problem.File = name
+	return problem
+}
+
 // ParseNetwork checks a network-config, and returns it as cloud-init can read it:
 // UTF-8 with no byte order mark.
 func ParseNetwork(name string, data []byte) ([]byte, diag.List) {
 	text, problems := yamldoc.Text(name, data, yamldoc.Options{})
 	if problems.HasErrors() {
 		return nil, problems
+	}
+	if len(bytes.TrimSpace(text)) == 0 {
+		return nil, diag.List{emptyFile(name, NetworkFile)}
 	}
 	_, problems = netconfig.Parse(name, text)
 	return text, problems

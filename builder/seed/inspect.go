@@ -10,11 +10,13 @@ import (
 	"text/tabwriter"
 	"unicode"
 
+	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/fetch"
 	"github.com/routerd-iso/routerd-iso/bootstrap/media"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+	"github.com/routerd-iso/routerd-iso/builder/pack"
 )
 
 // Report describes a seed without repeating any document in it.
@@ -30,8 +32,10 @@ type Report struct {
 	UserData      status.UserData `json:"user_data"`
 	NetworkConfig bool            `json:"network_config"`
 	// ConfigFiles are the router configs on a config disk.
-	ConfigFiles []string  `json:"config_files,omitempty"`
-	Problems    diag.List `json:"problems"`
+	ConfigFiles []string `json:"config_files,omitempty"`
+	// ConfigVersion is a bundle's.
+	ConfigVersion int64     `json:"config_version,omitempty"`
+	Problems      diag.List `json:"problems"`
 }
 
 // Pointer says where a node's config is. Its URLs have no query or password.
@@ -47,6 +51,9 @@ func Inspect(path string) (*Report, error) {
 	e, err := Read(path)
 	if err != nil {
 		return nil, err
+	}
+	if e.Kind == KindUserData && pack.IsArchive(e.UserData) {
+		return inspectBundle(path, e.UserData)
 	}
 	asNode := userdata.Options{Mode: userdata.Node}
 	document, problems := e.parse(UserDataFile, e.UserData, asNode)
@@ -76,6 +83,18 @@ func Inspect(path string) (*Report, error) {
 		}
 	}
 	return r, nil
+}
+
+func inspectBundle(path string, data []byte) (*Report, error) {
+	b, err := bundle.Read(data)
+	if err != nil {
+		return nil, cannotRead(path, err)
+	}
+	return &Report{
+		Kind: KindBundle, Hostname: b.Metadata.Node, SSHKeys: []string{}, Config: Pointer{SHA256: bundle.Digest(data)},
+		ConfigFiles: []string{bundle.ConfigName}, ConfigVersion: b.Metadata.Version,
+		Problems: append(diag.List{}, pack.Check(path+"("+bundle.ConfigName+")", b)...),
+	}, nil
 }
 
 // Describe returns the digest and size of the operator's document.
@@ -115,6 +134,9 @@ func (r *Report) Print(w io.Writer) error {
 	row("role", r.NodeRole)
 	row("ssh key", r.SSHKeys...)
 	row("config file", r.ConfigFiles...)
+	if r.ConfigVersion != 0 {
+		row("config version", strconv.FormatInt(r.ConfigVersion, 10))
+	}
 	row("config url", r.Config.URL)
 	row("config sha256", r.Config.SHA256)
 	row("config key", r.Config.PublicKey)

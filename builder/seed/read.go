@@ -1,6 +1,8 @@
 package seed
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -13,6 +15,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/slot"
 	"github.com/routerd-iso/routerd-iso/bootstrap/source"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 	"github.com/routerd-iso/routerd-iso/builder/disk"
 )
 
@@ -26,6 +29,8 @@ const (
 	KindConfigDisk Kind = "config-disk"
 	KindStateDisk  Kind = "state-disk"
 	KindImage      Kind = "image"
+	// KindBundle is told apart only by Inspect.
+	KindBundle Kind = "bundle"
 )
 
 // Existing is a seed as a node finds it. Its documents are not yet parsed.
@@ -108,7 +113,16 @@ func (e *Existing) wantSeed() error {
 	if e.Kind == KindConfigDisk || e.Kind == KindStateDisk {
 		return fmt.Errorf("cannot use %s as a seed: it is a %s", e.Name, e.Kind)
 	}
+	if e.Kind == KindUserData && len(bytes.TrimSpace(yamldoc.TrimBOM(e.UserData))) == 0 {
+		return fmt.Errorf("cannot use %s as a seed: it is empty", e.Name)
+	}
 	return e.Problems.Err()
+}
+
+// hasDocument reports whether the seed holds user-data besides the platform part.
+func (e *Existing) hasDocument() bool {
+	document, _ := e.parse(UserDataFile, e.UserData, userdata.Options{Mode: userdata.Node})
+	return document.SHA256 != ""
 }
 
 // Carry returns the settings that write this seed again, with the operator's
@@ -187,4 +201,11 @@ func ReadFiles(path string, allowSecrets bool) (disk.Files, diag.List, error) {
 	problems = append(problems, more...)
 	files := disk.Files{UserDataFile: e.UserData, metaDataFile: e.Meta.Marshal(), vendorDataFile: e.VendorData, NetworkFile: e.Network}
 	return files, problems, problems.Err()
+}
+
+// Hostname returns the name, with any domain, that a seed's files give a node.
+func Hostname(files disk.Files) string {
+	document, _ := userdata.Parse("", files[UserDataFile], userdata.Options{Mode: userdata.Node})
+	meta, _ := userdata.ParseMetaData("", files[metaDataFile])
+	return cmp.Or(document.Config.FullName(), meta.FQDN, meta.Hostname)
 }
