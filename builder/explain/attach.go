@@ -37,13 +37,15 @@ func (n *node) attach(opts Options) error {
 	config, err := n.open(opts.ConfigDisk, plan.ConfigLabels...)
 	if err != nil {
 		return err
-	} else if config != nil {
+	}
+	if config != nil {
 		n.machine.ConfigDisks = []source.Volume{{Name: opts.ConfigDisk, Files: config.FS}}
 	}
 	state, err := n.open(opts.StateDisk, plan.StateLabel)
 	if err != nil {
 		return err
-	} else if state != nil {
+	}
+	if state != nil {
 		n.machine.State = state.FS
 	}
 	return n.attachImage(opts.Image)

@@ -14,6 +14,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/netconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
 	"github.com/routerd-iso/routerd-iso/bootstrap/source"
+	"github.com/routerd-iso/routerd-iso/bootstrap/state"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
 )
 
@@ -53,14 +54,29 @@ func Node(ctx context.Context, opts Options) (status.Status, error) {
 	if n.machine.NICs, err = cards(opts.MACs, seed); err != nil {
 		return status.Status{}, err
 	}
-	if n.machine.Validator.Program = opts.Routerd; opts.Fetch {
+	n.machine.Validator.Program = opts.Routerd
+	if opts.Fetch {
 		n.machine.Client = n.places.Client
 	}
 	id := n.machine.Identify(seed, complete)
 	s := plan.Status(id, n.machine.Choose(ctx, id))
-	s.Problems = slices.Concat(n.problems, s.Problems)
+	s.Problems = slices.Concat(n.problems, s.Problems, n.checkClone(id), id.Config.CheckLogin(cmp.Or(n.machine.Image.LoginUser, "root")))
 	s.Result, s.Finished = s.Judge(), true
 	return s, ctx.Err()
+}
+
+// checkClone gives the warning that a node gives when it takes over another's state disk.
+func (n *node) checkClone(id *plan.Identity) diag.List {
+	if n.machine.State == nil {
+		return nil
+	}
+	// Identify has reported the disk's problems, and has kept no name from another node's.
+	held, _ := state.Read(n.machine.State)
+	if held.Identity.Hostname == id.Kept.Identity.Hostname {
+		return nil
+	}
+	return diag.List{diag.Warningf(state.CodeCloned, "the state disk is that of %q, whose keys, config and secrets would be set aside", held.Identity.Hostname).
+		WithHint("check the hostname and the disk, unless this node is a clone")}
 }
 
 func (n *node) readSeed(ctx context.Context, mayFetch bool) (seed *source.Seed, complete bool) {
@@ -97,7 +113,8 @@ func cards(macs []string, seed *source.Seed) ([]netconfig.NIC, error) {
 			if link.Kind != netconfig.Ethernet {
 				continue
 			}
-			if add(link.MAC); link.MAC == "" {
+			add(link.MAC)
+			if link.MAC == "" {
 				last := &nics[len(nics)-1]
 				last.Name, last.Driver = cmp.Or(link.Name, last.Name), link.Driver
 			}

@@ -35,8 +35,8 @@ type attachment struct {
 	StateBytes                     int64
 }
 
-// scripts returns the node's attach commands by file name.
-func (a attachment) scripts() (map[string][]byte, error) {
+// scripts returns the template of each of the node's attach commands, by file name.
+func (a attachment) scripts() map[string]string {
 	templates := map[string]string{}
 	switch _, inCloud := clouds[a.Provider]; {
 	case a.Delivery == byCustomize:
@@ -49,13 +49,11 @@ func (a attachment) scripts() (map[string][]byte, error) {
 			templates["attach-pve-iso.sh"] = "attach-pve-iso.sh"
 		}
 	}
-	scripts := map[string][]byte{}
-	for name, source := range templates {
-		var text bytes.Buffer
-		if err := attachTemplates().ExecuteTemplate(&text, source+".tmpl", a); err != nil {
-			return nil, err
-		}
-		scripts[name] = text.Bytes()
-	}
-	return scripts, nil
+	return templates
+}
+
+func (a attachment) script(template string) ([]byte, error) {
+	var text bytes.Buffer
+	err := attachTemplates().ExecuteTemplate(&text, template+".tmpl", a)
+	return text.Bytes(), err
 }

@@ -53,12 +53,13 @@ func TestAttachCommandsPassShellcheck(t *testing.T) {
 func TestProxmoxAttach(t *testing.T) {
 	testenv.Program(t, "mkfs.ext4")
 	const state = "102|--scsi3|local-lvm:0,import-from=ROUTERD_STATE ext4 268435456,serial=ROUTERD_STATE|"
+	const plainSeed = "scsi1: local:iso/plain-cidata.iso,media=cdrom\n"
 	s := attachSite(t)
 	for _, tc := range []struct {
 		name, script, vmid, vm string
 		calls                  []string
 		uploads                map[string]string
-		refusal                string
+		refusal, warning       string
 	}{
 		{
 			name: "ISO", script: "full/attach-pve-iso.sh", vm: "ide2: local:iso/live.iso,media=cdrom\nscsi1: none,media=cdrom\nscsi10: zfs:vm-102-disk-1\n",
@@ -89,6 +90,11 @@ func TestProxmoxAttach(t *testing.T) {
 		{name: "state slot taken", script: "full/attach-pve-iso.sh", vm: "scsi3: zfs:vm-102-disk-1\n", refusal: "scsi3 of VM 102 holds"},
 		{name: "ISO beside a drive", script: "full/attach-pve-iso.sh", vm: "ide0: local:102/vm-102-cloudinit.qcow2,media=cdrom\n", refusal: "second seed"},
 		{name: "drive beside an ISO", script: "full/attach-pve-snippet.sh", vm: "scsi4: local:iso/full-cidata.iso,media=cdrom\n", refusal: "second seed"},
+		{name: "ISO beside another node's", script: "full/attach-pve-iso.sh", vm: "scsi4: local:iso/other-cidata.iso,media=cdrom\n", refusal: "scsi4 would be a second seed"},
+		{name: "drive beside another node's ISO", script: "full/attach-pve-snippet.sh", vm: "ide0: nas:iso/other-cidata.iso\n", refusal: "ide0 would be a second seed"},
+		{name: "the node's name", script: "plain/attach-pve-iso.sh", vm: "name: Plain.example.net\n" + plainSeed},
+		{name: "another name", script: "plain/attach-pve-iso.sh", vm: "name: db1\n" + plainSeed, warning: "warning: VM 101 is called db1"},
+		{name: "another config", script: "plain/attach-pve-iso.sh", vm: "scsi2: local:iso/other-config.iso\n" + plainSeed, warning: "scsi2 may hold another node's config"},
 		{name: "no snippets", script: "moved/attach-pve-snippet.sh", vmid: "102", refusal: `storage nas does not take "snippets"`},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
@@ -101,6 +107,9 @@ func TestProxmoxAttach(t *testing.T) {
 				output, err := s.script(tc.script, strings.Fields(tc.vmid)...)
 				if (err != nil) != (tc.refusal != "") || !strings.Contains(output, tc.refusal) {
 					t.Fatalf("want refusal %q, got %v:\n%s", tc.refusal, err, output)
+				}
+				if strings.Contains(output, "warning") != (tc.warning != "") || !strings.Contains(output, tc.warning) {
+					t.Errorf("want warning %q, got:\n%s", tc.warning, output)
 				}
 				want(t, strings.TrimSpace(s.read("pve/log")), strings.Join(tc.calls, "\n"))
 			}

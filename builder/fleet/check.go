@@ -34,7 +34,11 @@ type checker struct {
 }
 
 // claim is a value that no other node may have, and the key that gave it.
-type claim struct{ key, what string }
+type claim struct {
+	key, what string
+	// soft is set if sharing the value earns only a warning.
+	soft bool
+}
 
 func (r *run) checker(m *member) *checker { return &checker{member: *m, run: r} }
 
@@ -58,14 +62,15 @@ func (c *checker) choose(key string, value *string, choices ...string) {
 }
 
 func (c *checker) checkHostname() {
-	c.Hostname = strings.TrimSuffix(strings.TrimSpace(c.Hostname), ".")
+	c.Hostname = c.folder()
 	switch name := strings.ToLower(c.Hostname); {
 	case name == "" && !c.misread:
 		c.fail("hostname", "the node has no hostname", "add one")
 	case name == wwwDir || name == manifestFile:
 		c.fail("hostname", "a node cannot be called "+name+", which the output folder has already", "rename it")
 	case name != "":
-		c.claims = append(c.claims, claim{"hostname", "hostname " + name})
+		short, _, _ := strings.Cut(name, ".")
+		c.claims = append(c.claims, claim{key: "hostname", what: "hostname " + name}, claim{key: "hostname", what: "name " + short, soft: true})
 	}
 }
 
@@ -77,11 +82,13 @@ func (c *checker) checkDelivery() {
 	c.choose("format", &c.Format, string(seed.ISO), string(seed.FAT), string(seed.Snippet))
 	_, inCloud := clouds[c.Provider]
 	if c.Delivery == "" {
-		if c.Delivery = byDisk; inCloud || c.run.baseURL != "" {
+		c.Delivery = byDisk
+		if inCloud || c.run.baseURL != "" {
 			c.Delivery = byURL
 		}
 	}
-	if c.choose("delivery", &c.Delivery, byURL, byDisk, byCustomize); !c.misread {
+	c.choose("delivery", &c.Delivery, byURL, byDisk, byCustomize)
+	if !c.misread {
 		c.checkConfigKeys(inCloud)
 	}
 }
@@ -108,7 +115,7 @@ func (c *checker) checkConfigKeys(inCloud bool) {
 func (c *checker) checkProxmox() (stateBytes int64) {
 	switch {
 	case c.VMID >= minVMID && c.VMID <= maxVMID:
-		c.claims = append(c.claims, claim{"vmid", "vmid " + strconv.Itoa(c.VMID)})
+		c.claims = append(c.claims, claim{key: "vmid", what: "vmid " + strconv.Itoa(c.VMID)})
 	case c.VMID != 0 || c.own("vmid") && !c.misread:
 		c.fail("vmid", fmt.Sprintf("vmid must be from %d to %d", minVMID, maxVMID), "copy it from 'qm list'")
 	}
@@ -153,12 +160,13 @@ func (r *run) checkBaseURL() diag.List {
 func (r *run) duplicates(claims [][]claim) (problems diag.List) {
 	owners := map[string]*member{}
 	for i, m := range r.members {
+		refused := false
 		for _, c := range claims[i] {
-			owner := owners[c.what]
-			if owner == nil {
+			switch owner := owners[c.what]; {
+			case owner == nil:
 				owners[c.what] = m
-			} else if owner != m {
-				problems = append(problems, m.duplicate(c, owner.source))
+			case owner != m && (!c.soft || !refused):
+				problems, refused = append(problems, m.duplicate(c, owner.source)), true
 			}
 		}
 	}
@@ -174,6 +182,10 @@ func (m *member) duplicate(c claim, first *yaml.Node) diag.Problem {
 	at := yamldoc.Get(m.source, c.key)
 	if at == nil {
 		at = m.source
+	}
+	if c.soft {
+		return m.doc.AtNode(diag.Warningf(codeDuplicate, "this node boots with the same name as the node at line %d: a hostname is cut at its first dot", first.Line).
+			WithHint("give each its own first label, such as rt1-tokyo"), at)
 	}
 	return m.doc.AtNode(diag.Errorf(codeDuplicate, "%s is also that of the node at line %d", what, first.Line).WithHint("give each node its own"), at)
 }

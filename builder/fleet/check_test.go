@@ -17,6 +17,8 @@ func TestBadNodeStopsEverything(t *testing.T) {
 		"big.yaml":             "#cloud-config\n#" + strings.Repeat("x", 17000) + "\nruncmd: []\n",
 		"net.yaml":             "version: 2\nethernets: {e: {match: {name: eth0}, addresses: [192.0.2.1/25]}}\n",
 		"empty.pub":            "",
+		"bound/router.yaml":    routerYAML,
+		"bound/metadata.json":  `{"node": "rt07"}`,
 		"out/b/user-data.yaml": "#cloud-config\n{}\n",
 	}
 	for _, tc := range []struct{ node, code, reason string }{
@@ -32,6 +34,7 @@ func TestBadNodeStopsEverything(t *testing.T) {
 		{`hostname: "b\nc"`, "invalid_hostname", "hostname"},
 		{`hostname: b, role: "x\ny"`, "invalid_value", "role"},
 		{`hostname: b, vmid: "1; id"`, "wrong_type", "whole decimal number"},
+		{`hostname: b, vmid: 1e3`, "wrong_type", "must be a whole decimal number; write it in plain digits"},
 		{`hostname: b, vmid: 99`, codeInvalid, "from 100"},
 		{`hostname: b, iso_storage: "../$(id)"`, codeInvalid, "not the name of a Proxmox storage"},
 		{`hostname: b, disk_storage: "a\nb"`, codeInvalid, "not the name of a Proxmox storage"},
@@ -52,6 +55,10 @@ func TestBadNodeStopsEverything(t *testing.T) {
 		{`hostname: b, ssh_authorized_keys: [ssh-ed25519 AAAA]`, "invalid_ssh_key", "ssh_authorized_keys"},
 		{`hostname: b, mac: "bc:24:11"`, codeInvalid, "not the MAC address"},
 		{`hostname: b, address: 192.0.2.2/24`, codeInvalid, "needs mac"},
+		{`hostname: b, config: bound`, "bundle_invalid", `for the node "rt07", not for "b"`},
+		{link + `address: 192.0.2.0/24`, codeInvalid, "the network or its broadcast"},
+		{link + `address: 192.0.2.255/24`, codeInvalid, "the network or its broadcast"},
+		{link + `address: 192.0.2.2/24, gateway: 192.0.2.255`, codeInvalid, "not another host on the network"},
 		{link + `address: 192.0.2.2`, codeInvalid, "prefix length"},
 		{link + `address: 192.0.2.2/24, gateway: 198.51.100.1`, codeInvalid, "not another host on the network"},
 		{link + `gateway: 192.0.2.254`, codeInvalid, "no effect without address"},
@@ -137,7 +144,7 @@ func TestAmbiguousTablesAreRefused(t *testing.T) {
 		"hostname\n" + manyNames(maxNodes+1):         "from 1 to 20000 nodes",
 		"hostname\n" + strings.Repeat(" ", MaxSize):  "cannot read more than",
 	} {
-		if problems := Check("nodes.csv", []byte(table), false); !problems.HasErrors() || !strings.Contains(problems.Error(), reason) {
+		if problems := Check("nodes.csv", []byte(table), Options{}); !problems.HasErrors() || !strings.Contains(problems.Error(), reason) {
 			t.Errorf("%.40q: want %q, got: %v", table, reason, problems)
 		}
 	}
@@ -149,7 +156,7 @@ func TestUnreadableFleetFiles(t *testing.T) {
 		"nodes: {hostname: a}":                      "nodes must be a list, or the path of a CSV file",
 		"nodes: [" + strings.Repeat("a,", maxItems): "more than 500000 lines and list items",
 	} {
-		if problems := Check("fleet.yaml", []byte(text), false); len(problems) != 1 || !strings.Contains(problems.Error(), reason) {
+		if problems := Check("fleet.yaml", []byte(text), Options{}); len(problems) != 1 || !strings.Contains(problems.Error(), reason) {
 			t.Errorf("%.40q: want only %q, got: %v", text, reason, problems)
 		}
 	}
@@ -165,6 +172,26 @@ func TestWhatIsPassedOverEarnsAWarning(t *testing.T) {
 		warnings = append(warnings, fmt.Sprint(p.Severity, " ", p.Line, " ", p.Code))
 	}
 	want(t, warnings, []string{"warning 2 csv_invalid", "warning 6 fleet_invalid", "warning 6 csv_invalid", "warning 0 config_file_left_out", "warning 0 config_file_left_out"})
+}
+
+func TestWhatMayBeAMistakeEarnsAWarning(t *testing.T) {
+	s := newSite(t, map[string]string{"empty": ""})
+	for table, reason := range map[string]string{
+		"hostname\nrt1.tokyo.example.net\nRT1.osaka.example.net\n": "3:1: this node boots with the same name as the node at line 2",
+		"hostname,vmid\n# Tokyo,\n#a,101\nb,102\n":                 `3:1: this row starts with "#"`,
+		"hostname,vmid\nTokyo,\na,101\n":                           "2:1: this row has only a hostname",
+		"hostname,vmid,role\na,1001,edge\nb,100":                   "3:1: the file ends before this row's last cell",
+		"hostname,disable_root\na,true\n":                          "2:3: no SSH key opens this node",
+		"hostname,disable_root,login_user\na,true,ops\n":           "",
+		"hostname,user_data\na,empty\n":                            "the file is empty, so a node gets no user-data",
+		"hostname,network_config\na,empty\n":                       "the file is empty, so a node gets no network-config",
+		"hostname,mac,address\na,bc:24:11:00:00:08,192.0.2.0/31\n": "",
+	} {
+		problems := Check(s.path("nodes.csv"), []byte(table), Options{})
+		if problems.HasErrors() || len(problems) != min(len(reason), 1) || !strings.Contains(problems.Error(), reason) {
+			t.Errorf("%q: want only the warning %q, got: %v", table, reason, problems)
+		}
+	}
 }
 
 func manyNames(count int) string {

@@ -13,7 +13,6 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
-	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 )
 
@@ -59,6 +58,12 @@ func findHeader(text []byte) (header, bool) {
 		}
 	}
 	return header{}, false
+}
+
+// HeaderLine returns the number of the line that names a CSV file's columns, or 0.
+func HeaderLine(text []byte) int {
+	h, _ := findHeader(text)
+	return h.line
 }
 
 func newCSVReader(text []byte, comma rune) *csv.Reader {
@@ -118,6 +123,7 @@ func parseCSV(name string, text []byte) (*yamldoc.Document, diag.List) {
 			t.readRow(cells)
 		}
 	}
+	t.checkBareRows()
 	return t.doc, t.problems
 }
 
@@ -159,35 +165,10 @@ func (t *table) readHeader(titles []string) {
 	}
 }
 
-// checkTitles warns of a line above the header that looks like a node, as after
-// sorting a sheet together with its header.
-func (t *table) checkTitles(text []byte) {
-	column := slices.IndexFunc(t.titles, func(title string) bool { return squash(title) == "hostname" })
-	for i, line := range bytes.Split(text, []byte("\n")) {
-		cells, _ := newCSVReader(line, t.start.comma).Read()
-		if len(cells) == len(t.titles) && userdata.CheckHostname(cells[column]) == nil && (len(cells) == 1 || strings.Join(cells, "") != cells[column]) {
-			t.report(&yaml.Node{Line: i + 1, Column: 1}, diag.Warningf(codeCSV, "this line is above the header, and is not read"), "if it is a node, move it below")
-		}
-	}
-}
-
-// isNoNode recognises a repeated header and a comment. In a column for people,
-// "#" starts a number or a note instead.
-func (t *table) isNoNode(cells []string) bool {
-	return slices.EqualFunc(cells, t.titles, func(a, b string) bool { return squash(a) == squash(b) }) ||
-		t.keys[0] != nil && strings.HasPrefix(cells[0], "#") && !slices.Contains(formulaErrors, strings.TrimSpace(cells[0]))
-}
-
-// checkNote warns of a note whose opening quote has swallowed the rows below it.
-func (t *table) checkNote(i int, note string) {
-	if _, below, ok := strings.Cut(note, "\n"); ok && strings.Count(below, string(t.start.comma)) >= len(t.titles)-1 {
-		t.report(t.cell(i, ""), diag.Warningf(codeCSV, "this cell holds lines that look like rows, and they are not read"), "close its quote")
-	}
-}
-
 // readRow leaves out empty cells, so that they take their defaults.
 func (t *table) readRow(cells []string) {
 	if t.isNoNode(cells) {
+		t.checkSkipped(cells)
 		return
 	}
 	row := t.cell(0, "")
@@ -214,6 +195,7 @@ func (t *table) readRow(cells []string) {
 		}
 	}
 	if len(row.Content) > 0 {
+		t.checkEnd(cells)
 		t.doc.Root.Content = append(t.doc.Root.Content, row)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"filippo.io/age/armor"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/builder/pack"
 )
 
 var errNoIdentity = errors.New("it is encrypted with age, and no identity was given")
@@ -41,11 +42,12 @@ func loadIdentities(paths []string) (identities []age.Identity, err error) {
 // decrypt returns data as it is unless age encrypted it. Age does not compress,
 // so the result is never larger than data.
 func decrypt(data []byte, identities []age.Identity) (plain []byte, encrypted bool, err error) {
-	var source io.Reader = bytes.NewReader(data)
-	if text := bytes.TrimSpace(yamldoc.TrimBOM(data)); bytes.HasPrefix(text, []byte(armor.Header)) {
-		source = armor.NewReader(bytes.NewReader(text))
-	} else if !bytes.HasPrefix(data, []byte("age-encryption.org/")) {
+	if !pack.IsEncrypted(data) {
 		return data, false, nil
+	}
+	var source io.Reader = bytes.NewReader(data)
+	if text := pack.Armored(data); text != nil {
+		source = armor.NewReader(bytes.NewReader(text))
 	}
 	if len(identities) == 0 {
 		return nil, true, errNoIdentity

@@ -47,9 +47,9 @@ type Result struct {
 }
 
 // Check reports every problem of a fleet.yaml or CSV file and of the files that it
-// names. It passes over those that are encrypted.
-func Check(name string, data []byte, allowSecrets bool) diag.List {
-	r := &run{Options: Options{AllowSecrets: allowSecrets}, checkOnly: true}
+// names. It passes over those that are encrypted, and does not look at the output.
+func Check(name string, data []byte, opts Options) diag.List {
+	r := &run{Options: opts, checkOnly: true}
 	problems, err := r.check(context.Background(), name, data)
 	if err != nil {
 		return diag.List{diag.Errorf(codeInvalid, "%v", err)}
@@ -60,7 +60,11 @@ func Check(name string, data []byte, allowSecrets bool) diag.List {
 // Write checks the fleet file whose content is data, then brings the output
 // folder up to date with it.
 func Write(ctx context.Context, name string, data []byte, opts Options) (*Result, error) {
-	r := &run{Options: opts}
+	earlier, err := readLedger(opts.Output)
+	if err != nil {
+		return nil, err
+	}
+	r := &run{Options: opts, ledger: earlier}
 	problems, err := r.check(ctx, name, data)
 	result := &Result{DryRun: opts.DryRun, Nodes: []Change{}, Problems: append(diag.List{}, problems...)}
 	if err != nil || problems.HasErrors() {
@@ -75,6 +79,7 @@ type run struct {
 	Options
 	inputs
 	*inventory
+	ledger
 	checkOnly bool
 }
 
@@ -87,14 +92,20 @@ func (r *run) check(ctx context.Context, name string, data []byte) (problems dia
 	}
 	r.baseURL = cmp.Or(r.BaseURL, r.baseURL)
 	problems = append(problems, r.checkBaseURL()...)
-	found, claims := make([]diag.List, len(r.members)), make([][]claim, len(r.members))
+	found, claims, names := make([]diag.List, len(r.members)), make([][]claim, len(r.members)), make([][]string, len(r.members))
 	err = r.each(ctx, func(i int, m *member) error {
 		c := r.checker(m)
-		c.prepare()
+		if p := c.prepare(); p != nil {
+			names[i] = p.names()
+		}
 		found[i], claims[i] = c.problems, c.claims
 		return nil
 	})
-	return distinct(slices.Concat(problems, slices.Concat(found...), r.duplicates(claims))), err
+	problems = slices.Concat(problems, slices.Concat(found...), r.duplicates(claims))
+	if !r.checkOnly && !problems.HasErrors() {
+		problems = append(problems, r.claimFiles(names)...)
+	}
+	return distinct(problems), err
 }
 
 // each visits the nodes on every core, until the first error.

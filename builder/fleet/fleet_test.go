@@ -140,7 +140,7 @@ func TestOutput(t *testing.T) {
 		modes[name] = entry[:3]
 	}
 	want(t, modes, map[string]string{
-		"manifest.json": "644", published: "644", published + ".minisig": "644",
+		"manifest.json": "644", ledgerFile: "644", published: "644", published + ".minisig": "644",
 		"a/cidata.iso": "600", "a/user-data.yaml": "600", "a/attach-pve-iso.sh": "755", "a/attach-pve-snippet.sh": "755",
 		"b/cidata.iso": "600", "b/user-data.yaml": "600", "b/attach-pve-iso.sh": "755", "b/attach-pve-snippet.sh": "755",
 		"b/config.iso": "600", "b/network-config.yaml": "600",
@@ -194,13 +194,20 @@ func TestForeignManifestIsKept(t *testing.T) {
 	want(t, len(s.tree()), 1)
 }
 
-func TestStarterIsValid(t *testing.T) { want(t, len(Check("fleet.yaml", Starter, false)), 0) }
+func TestStarterIsValid(t *testing.T) { want(t, len(Check("fleet.yaml", Starter, Options{})), 0) }
 
 func TestSecretsGoByURLOnlyWhenAllowed(t *testing.T) {
 	s := newSite(t, map[string]string{"fleet.yaml": "base_url: https://example.net\nnodes: [{hostname: a, config: vault}]"})
 	want(t, summary(s.try("fleet.yaml", Options{}).Problems), "fleet.yaml:2 secrets_by_url")
 	problems := s.try("fleet.yaml", Options{AllowSecrets: true}).Problems
 	want(t, []bool{problems.HasErrors(), problems.Has("secrets_by_url")}, []bool{false, true})
+	want(t, s.tree()["www/a/"+s.inspect("a/cidata.iso").Config.SHA256+".tar.zst"][:3], "600")
+}
+
+func TestASecretInsideTheConfigMakesItsBundlePrivate(t *testing.T) {
+	s := newSite(t, map[string]string{"fleet.yaml": threeNodes, "router.yaml": routerYAML + "privateKey: " + marker + "\n"})
+	problems := s.try("fleet.yaml", Options{}).Problems
+	want(t, []bool{problems.HasErrors(), problems.Has("secret_in_config")}, []bool{false, true})
 	want(t, s.tree()["www/a/"+s.inspect("a/cidata.iso").Config.SHA256+".tar.zst"][:3], "600")
 }
 
@@ -228,11 +235,18 @@ func TestEncryptedInputsGiveTheSameOutput(t *testing.T) {
 	})
 	must(t, os.Remove(s.path("vault/secrets/wg")))
 	want(t, summary(s.try("fleet.yaml", Options{}).Problems), "fleet.yaml:3 encrypted_input, fleet.yaml:5 encrypted_input, fleet.yaml:6 encrypted_input")
-	want(t, Check(s.path("fleet.yaml"), []byte(threeNodes), false).HasErrors(), false)
+	want(t, Check(s.path("fleet.yaml"), []byte(threeNodes), Options{}).HasErrors(), false)
 	refused := s.try("fleet.yaml", Options{Identities: []string{s.path("stranger")}}).Problems
 	want(t, strings.Count(refused.Error(), "none of the identities"), 3)
-	s.write("fleet.yaml", Options{Identities: []string{s.path("stranger"), s.path("key")}})
-	want(t, s.tree(), plain.tree())
+
+	// What was worth encrypting is not published unasked.
+	opts := Options{Identities: []string{s.path("stranger"), s.path("key")}}
+	want(t, summary(s.try("fleet.yaml", opts).Problems), "fleet.yaml:5 secrets_by_url")
+	opts.AllowSecrets = true
+	s.write("fleet.yaml", opts)
+	tree, published := plain.tree(), "www/a/"+s.inspect("a/cidata.iso").Config.SHA256+".tar.zst"
+	tree[published] = "600" + tree[published][3:]
+	want(t, s.tree(), tree)
 }
 
 // summary lists the errors as "file:line code".

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -32,7 +30,7 @@ type inputs struct {
 	keys      shared[[]string]
 	networks  shared[[]byte]
 	documents shared[*userdata.Document]
-	configs   shared[*bundle.Bundle]
+	configs   shared[*config]
 }
 
 func (in *inputs) readSettings(opts Options) (err error) {
@@ -81,7 +79,7 @@ func use[T any](c *checker, key, name string, from *shared[T], read func(string)
 	}
 	path := c.path(key, name)
 	if c.run.isOutput(path) {
-		c.fail(key, key+" names a file that this run would overwrite", "move it, or write to another folder")
+		c.fail(key, key+" names a node's output folder, or a file that this run would overwrite", "move it, or write to another folder")
 		return value
 	}
 	file := from.get(path, read)
@@ -114,51 +112,48 @@ func parseFile[T any](r *run, parse func(string, []byte) (T, diag.List)) func(st
 }
 
 func (r *run) parseUserData(path string, data []byte) (*userdata.Document, diag.List) {
-	return userdata.Parse(path, data, userdata.Options{AllowSecrets: r.AllowSecrets})
+	return seed.ParseDocument(path, data, r.AllowSecrets)
 }
 
-func (r *run) readConfig(path string) (file parsed[*bundle.Bundle]) {
-	info, err := os.Stat(path)
-	if err != nil {
-		return parsed[*bundle.Bundle]{err: err}
+// config is a node's router.yaml and secrets, decrypted.
+type config struct {
+	bundle.Bundle
+	// wasEncrypted and inlineSecret say that router.yaml itself is to be kept secret.
+	wasEncrypted bool
+	inlineSecret diag.List
+}
+
+func (r *run) readConfig(path string) (file parsed[*config]) {
+	if _, err := os.Stat(path); err != nil {
+		return parsed[*config]{err: err}
 	}
-	if file.value, file.err = bundle.Load(path); file.err == nil {
-		file.err = r.decryptBundle(file.value)
+	b, err := bundle.Load(path)
+	if err == nil {
+		file.value = &config{Bundle: *b}
+		err = r.decryptConfig(file.value)
 	}
-	if problem, ok := errors.AsType[diag.Problem](file.err); ok {
+	if problem, ok := errors.AsType[diag.Problem](err); ok {
 		problem.File = path
-		return parsed[*bundle.Bundle]{problems: diag.List{problem}}
+		return parsed[*config]{problems: diag.List{problem}}
 	}
-	if file.problems = leftOut(path, info.IsDir()); info.IsDir() {
-		path = filepath.Join(path, bundle.ConfigName)
+	for _, left := range pack.LeftOut(path, pack.Parts) {
+		file.problems = append(file.problems, diag.Problem{
+			Code: "config_file_left_out", Severity: diag.Warning, File: left.Path, Message: "this is not delivered with the config", Hint: left.Hint,
+		})
 	}
-	if file.err == nil {
-		file.problems = append(file.problems, routerconfig.Check(path, file.value.Config)...)
+	if err != nil {
+		file.err = err
+		return file
 	}
+	name := pack.ConfigPath(path)
+	file.problems = append(file.problems, routerconfig.Check(name, file.value.Config)...)
+	file.value.inlineSecret = pack.InlineSecret(name, file.value.Config)
 	return file
 }
 
-// leftOut warns of what the operator may think goes with a config, and does not.
-func leftOut(path string, isDir bool) (warnings diag.List) {
-	warn := func(name, hint string) {
-		warnings = append(warnings, diag.Problem{Code: "config_file_left_out", Severity: diag.Warning, File: name, Message: "this is not delivered with the config", Hint: hint})
-	}
-	beside := filepath.Join(filepath.Dir(path), bundle.SecretsDir)
-	if _, err := os.Stat(beside); err == nil && !isDir {
-		warn(beside, "name the folder, not the file, to include it")
-	}
-	entries, _ := os.ReadDir(path)
-	for _, entry := range entries {
-		if name := entry.Name(); name[0] != '.' && !slices.Contains([]string{bundle.ConfigName, "router.yml", bundle.SecretsDir, bundle.MetadataName}, name) {
-			warn(filepath.Join(path, name), "only router.yaml and secrets/ are; give keys as ssh_key, and user-data as user_data")
-		}
-	}
-	return warnings
-}
-
-// decryptBundle also drops ".age" from the names of the secrets that it decrypts.
-func (r *run) decryptBundle(b *bundle.Bundle) (err error) {
-	if b.Config, _, err = decrypt(b.Config, r.identities); err != nil {
+// decryptConfig also drops ".age" from the names of the secrets that it decrypts.
+func (r *run) decryptConfig(b *config) (err error) {
+	if b.Config, b.wasEncrypted, err = decrypt(b.Config, r.identities); err != nil {
 		return err
 	}
 	for i, secret := range b.Secrets {

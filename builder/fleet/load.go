@@ -3,7 +3,6 @@ package fleet
 import (
 	"bytes"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -13,6 +12,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
+	"github.com/routerd-iso/routerd-iso/builder/userpath"
 )
 
 // MaxSize is the largest fleet.yaml or CSV file.
@@ -27,10 +27,11 @@ var fileLimits = yamldoc.Options{MaxSize: MaxSize, MaxNodes: 1_000_000}
 
 // inventory is a fleet file with its defaults applied.
 type inventory struct {
-	doc      *yamldoc.Document
-	defaults *yaml.Node
-	baseURL  string
-	members  []*member
+	doc       *yamldoc.Document
+	defaults  *yaml.Node
+	baseURL   string
+	members   []*member
+	hostnames map[string]bool
 }
 
 // member is a node and the place where it was written.
@@ -60,7 +61,7 @@ func IsCSV(name string, data []byte) bool {
 }
 
 func load(name string, data []byte) (*inventory, diag.List) {
-	inv := &inventory{}
+	inv := &inventory{hostnames: map[string]bool{}}
 	if IsCSV(name, data) {
 		table, problems := loadCSV(name, data)
 		if table == nil {
@@ -146,10 +147,14 @@ func (inv *inventory) addNodes(doc *yamldoc.Document, list *yaml.Node, defaults 
 		m.misread, problems = found.HasErrors(), append(problems, found...)
 		if item.Kind == yaml.MappingNode || !m.misread {
 			inv.members = append(inv.members, m)
+			inv.hostnames[m.folder()] = true
 		}
 	}
 	return problems
 }
+
+// folder is the hostname in normal form, which names the node's folder.
+func (m *member) folder() string { return strings.TrimSuffix(strings.TrimSpace(m.Hostname), ".") }
 
 // origin returns where a key's value was written: in the node, else under
 // defaults. For a key that is in neither it returns the node itself.
@@ -175,20 +180,8 @@ func (m *member) path(key, value string) string {
 	return resolve(doc, value)
 }
 
-// resolve also takes "~/" and, if no file is really called so, a path as Windows writes it.
 func resolve(doc *yamldoc.Document, path string) string {
-	dir := filepath.Dir(doc.Name)
-	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
-		dir, path = home, path[2:]
-	} else if filepath.IsAbs(path) {
-		dir = "/"
-	}
-	if strings.Contains(path, `\`) {
-		if _, err := os.Lstat(filepath.Join(dir, path)); err != nil {
-			path = strings.ReplaceAll(path, `\`, "/")
-		}
-	}
-	return filepath.Join(dir, path)
+	return userpath.Resolve(filepath.Dir(doc.Name), path)
 }
 
 // distinct drops repeats: a mistake under defaults is found once for every node.

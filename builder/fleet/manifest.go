@@ -15,8 +15,10 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/seed"
 )
 
+// ManifestKind marks a fleet's manifest.json.
+const ManifestKind = "routerd-fleet"
+
 const (
-	manifestKind    = "routerd-fleet"
 	manifestVersion = 1
 	maxManifestSize = 128 << 20
 )
@@ -67,29 +69,31 @@ func (p *prepared) record() nodeRecord {
 // encodeManifest sorts the nodes, so that reordering the fleet file changes nothing.
 func encodeManifest(nodes []nodeRecord) ([]byte, error) {
 	slices.SortFunc(nodes, func(a, b nodeRecord) int { return strings.Compare(a.Hostname, b.Hostname) })
-	data, err := json.MarshalIndent(manifest[nodeRecord]{manifestKind, manifestVersion, nodes}, "", "  ")
+	data, err := json.MarshalIndent(manifest[nodeRecord]{ManifestKind, manifestVersion, nodes}, "", "  ")
 	return append(data, '\n'), err
 }
 
-// readHostnames returns the nodes of the previous run, if there was one.
-func readHostnames(path string) (map[string]bool, error) {
+// listedNode is what a run needs of the previous one's nodeRecord.
+type listedNode struct {
+	Hostname string
+	Files    []struct{ Path string }
+}
+
+// readManifest returns the nodes of the previous run, if there was one.
+func readManifest(path string) ([]listedNode, error) {
 	f, err := os.Open(path)
 	if errors.Is(err, fs.ErrNotExist) {
-		return map[string]bool{}, nil
+		return nil, nil
 	} else if err != nil {
 		return nil, fmt.Errorf("cannot %w", err)
 	}
 	defer f.Close()
-	var m manifest[struct{ Hostname string }]
-	if err := json.NewDecoder(io.LimitReader(f, maxManifestSize)).Decode(&m); err != nil || m.Kind != manifestKind {
+	var m manifest[listedNode]
+	if err := json.NewDecoder(io.LimitReader(f, maxManifestSize)).Decode(&m); err != nil || m.Kind != ManifestKind {
 		return nil, fmt.Errorf("cannot replace %s: it is not a fleet's manifest; remove it, or write to another folder", path)
 	}
 	if m.Version != manifestVersion {
 		return nil, fmt.Errorf("cannot replace %s: it has version %d, and this release writes %d; use a newer routerd-iso", path, m.Version, manifestVersion)
 	}
-	hostnames := map[string]bool{}
-	for _, node := range m.Nodes {
-		hostnames[node.Hostname] = true
-	}
-	return hostnames, nil
+	return m.Nodes, nil
 }

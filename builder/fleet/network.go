@@ -28,6 +28,8 @@ func (c *checker) link() link {
 		prefix, err := netip.ParsePrefix(word)
 		if err != nil || !isHost(prefix.Addr()) {
 			c.fail("address", "address must be a host's IP address with a prefix length", "write it like 192.0.2.8/24")
+		} else if isReserved(prefix, prefix.Addr()) {
+			c.fail("address", "address is that of the network or its broadcast, not a host's", "write it like 192.0.2.8/24")
 		}
 		l.addresses = append(l.addresses, prefix)
 	}
@@ -39,6 +41,12 @@ func (c *checker) link() link {
 
 func isHost(addr netip.Addr) bool {
 	return (addr.IsGlobalUnicast() || addr.IsLinkLocalUnicast()) && addr.Zone() == ""
+}
+
+// isReserved reports whether addr is the first or last address of an IPv4 network.
+// A /31 or /32 has neither.
+func isReserved(network netip.Prefix, addr netip.Addr) bool {
+	return addr.Is4() && network.Bits() < 31 && network.Contains(addr) && (!network.Contains(addr.Prev()) || !network.Contains(addr.Next()))
 }
 
 func (c *checker) mac() string {
@@ -82,7 +90,7 @@ func (c *checker) checkLink(l link) {
 	}
 	for _, gateway := range l.gateways {
 		onLink := func(p netip.Prefix) bool {
-			return p.Addr() != gateway && p.Addr().Is4() == gateway.Is4() && (p.Contains(gateway) || p.IsSingleIP() || gateway.IsLinkLocalUnicast())
+			return p.Addr() != gateway && !isReserved(p, gateway) && p.Addr().Is4() == gateway.Is4() && (p.Contains(gateway) || p.IsSingleIP() || gateway.IsLinkLocalUnicast())
 		}
 		if !slices.ContainsFunc(l.addresses, onLink) {
 			c.fail("gateway", "gateway "+gateway.String()+" is not another host on the network of address", "correct one of the two")

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"io/fs"
 	"path"
 	"slices"
 	"strings"
@@ -10,6 +11,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/netconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+	"github.com/routerd-iso/routerd-iso/builder/pack"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
 	"github.com/routerd-iso/routerd-iso/builder/sign"
 )
@@ -32,14 +34,19 @@ func (c *checker) prepare() *prepared {
 		Platform: c.platform(), Network: c.network(), AllowSecrets: c.run.AllowSecrets,
 		Document: use(c, "user_data", c.UserData, &c.run.documents, parseFile(c.run, c.run.parseUserData)),
 	}
-	b := use(c, "config", c.Config, &c.run.configs, c.run.readConfig)
-	if b != nil && c.Delivery == byURL && userdata.CheckHostname(c.Hostname) == nil && c.run.baseURL != "" {
-		settings.Platform.Routerd.Pointer = c.publish(p, *b)
-	} else if b != nil && c.Delivery != byURL {
-		c.putOnDisk(p, b)
+	if b := use(c, "config", c.Config, &c.run.configs, c.run.readConfig); b != nil && userdata.CheckHostname(c.Hostname) == nil {
+		for _, problem := range pack.CheckNode(b.Metadata, c.Hostname) {
+			c.report("config", problem)
+		}
+		if c.Delivery != byURL {
+			c.putOnDisk(p, &b.Bundle)
+		} else if c.run.baseURL != "" {
+			settings.Platform.Routerd.Pointer = c.publish(p, *b)
+		}
 	}
 	var problems diag.List
-	if p.seed, problems = seed.New(settings); p.seed != nil && p.Cloud.Flag != "" {
+	p.seed, problems = seed.New(settings)
+	if p.seed != nil && p.Cloud.Flag != "" {
 		problems = append(problems, seed.CheckSize(c.Provider, p.seed.Files[seed.UserDataFile])...)
 	}
 	c.place(problems)
@@ -53,14 +60,16 @@ func (c *checker) prepare() *prepared {
 // place puts the seed's problems that are in no file at the key that they name.
 func (c *checker) place(problems diag.List) {
 	for _, p := range problems {
-		switch key, _, _ := strings.Cut(p.Message, ": "); {
+		switch {
 		case p.Code == "hostname_missing":
 		case p.File != "":
 			c.problems = append(c.problems, p)
 		case p.Code == "digest_required" || p.Code == "pointer_incomplete":
 			c.report("config_url", p)
+		case p.Code == "login_disabled":
+			c.report("disable_root", p)
 		default:
-			c.report(strings.TrimPrefix(key, "routerd."), p)
+			c.report(p.Setting, p)
 		}
 	}
 }
@@ -91,7 +100,7 @@ func (c *checker) platform() userdata.Platform {
 func (c *checker) network() []byte {
 	l := c.link()
 	if l.mac != "" {
-		c.claims = append(c.claims, claim{"mac", "MAC " + l.mac})
+		c.claims = append(c.claims, claim{key: "mac", what: "MAC " + l.mac})
 	}
 	key, config := "address", l.config()
 	text := use(c, "network_config", c.NetworkConfig, &c.run.networks, parseFile(c.run, seed.ParseNetwork))
@@ -103,11 +112,11 @@ func (c *checker) network() []byte {
 	}
 	for _, link := range config.Links {
 		if link.MAC != "" && link.MAC != l.mac {
-			c.claims = append(c.claims, claim{key, "MAC " + link.MAC})
+			c.claims = append(c.claims, claim{key: key, what: "MAC " + link.MAC})
 		}
 		for _, prefix := range link.Addresses {
 			if prefix.Addr().IsGlobalUnicast() {
-				c.claims = append(c.claims, claim{key, "address " + prefix.Addr().String()})
+				c.claims = append(c.claims, claim{key: key, what: "address " + prefix.Addr().String()})
 			}
 		}
 	}
@@ -117,13 +126,32 @@ func (c *checker) network() []byte {
 	return text
 }
 
-// publish bundles the config for this node alone, under a name that is its digest.
-func (c *checker) publish(p *prepared, b bundle.Bundle) userdata.Pointer {
-	if len(b.Secrets) > 0 && !c.run.AllowSecrets {
-		c.report("config", diag.Errorf("secrets_by_url", "config has secrets/, which would be published in www/").WithHint("use delivery: disk, or pass --allow-secrets"))
-	} else if len(b.Secrets) > 0 {
-		c.problems = append(c.problems, diag.Warningf("secrets_by_url", "www/ holds secrets").WithHint("serve it only over HTTPS and with access control"))
+// publishedMode is the mode of a config's bundle in www/. What is known to be
+// secret goes there only when allowed; what merely looks so earns a warning.
+func (c *checker) publishedMode(b config) fs.FileMode {
+	var secret string
+	switch {
+	case len(b.Secrets) > 0:
+		secret = "config has secrets/"
+	case b.wasEncrypted:
+		secret = "config has an encrypted router.yaml"
+	case b.inlineSecret != nil:
+		c.problems = append(c.problems, b.inlineSecret...)
+		return private
+	default:
+		return public
 	}
+	if c.run.AllowSecrets {
+		c.problems = append(c.problems, diag.Warningf("secrets_by_url", "www/ holds secrets").WithHint("serve it only over HTTPS and with access control"))
+	} else {
+		c.report("config", diag.Errorf("secrets_by_url", "%s, which would be published in www/ as plain text", secret).WithHint("use delivery: disk, or pass --allow-secrets"))
+	}
+	return private
+}
+
+// publish bundles the config for this node alone, under a name that is its digest.
+func (c *checker) publish(p *prepared, b config) userdata.Pointer {
+	mode := c.publishedMode(b)
 	b.Metadata = bundle.Metadata{Node: c.Hostname, Version: cmp.Or(c.ConfigVersion, b.Metadata.Version), Created: c.run.created}
 	if c.ConfigVersion < 0 {
 		c.fail("config_version", "config_version cannot be negative", "count up from 1")
@@ -137,10 +165,7 @@ func (c *checker) publish(p *prepared, b bundle.Bundle) userdata.Pointer {
 	pointer := userdata.Pointer{SHA256: bundle.Digest(data)}
 	name := path.Join(c.Hostname, pointer.SHA256+"."+string(bundle.TarZstd))
 	pointer.URL = c.run.baseURL + "/" + name
-	published := file{path.Join(wwwDir, name), data, public}
-	if len(b.Secrets) > 0 {
-		published.mode = private
-	}
+	published := file{path.Join(wwwDir, name), data, mode}
 	p.files = append(p.files, published)
 	if key := c.run.Key; key != nil {
 		pointer.PublicKey = key.Public()

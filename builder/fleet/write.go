@@ -13,7 +13,6 @@ import (
 	"slices"
 
 	"github.com/routerd-iso/routerd-iso/builder/outfile"
-	"github.com/routerd-iso/routerd-iso/builder/seed"
 )
 
 // The names in the output folder, and in each node's.
@@ -27,12 +26,6 @@ const (
 	userDataDoc = "user-data.yaml"
 	networkDoc  = "network-config.yaml"
 )
-
-// nodeFiles is every name that is ever written in a node's folder. Other files there are left alone.
-var nodeFiles = []string{
-	seedISO, seedFAT, configISO, userDataDoc, networkDoc,
-	"attach-pve-iso.sh", "attach-pve-snippet.sh", "attach-aws.sh", "attach-azure.sh", "attach-oci.sh", "customize.sh",
-}
 
 const private, public, executable fs.FileMode = 0o600, 0o644, 0o755
 
@@ -60,15 +53,17 @@ type Change struct {
 	Status   Status `json:"status"`
 	// Files were written or, if the node no longer has them, removed.
 	Files []string `json:"files,omitempty"`
+
+	removed []string
 }
 
 func (r *run) write(ctx context.Context) ([]Change, error) {
-	previous, err := readHostnames(filepath.Join(r.Output, manifestFile))
-	if err != nil {
+	// This comes first, so that a run which is cut short leaves no file unlisted.
+	if err := r.saveLedger(); err != nil {
 		return nil, err
 	}
 	changes, records := make([]Change, len(r.members)), make([]nodeRecord, len(r.members))
-	err = r.each(ctx, func(i int, m *member) (err error) {
+	err := r.each(ctx, func(i int, m *member) (err error) {
 		changes[i], records[i], err = r.writeNode(m)
 		return err
 	})
@@ -79,7 +74,20 @@ func (r *run) write(ctx context.Context) ([]Change, error) {
 	if err == nil {
 		_, err = r.update(file{manifestFile, data, public})
 	}
-	return slices.Concat(changes, dropped(previous, changes)), err
+	if err == nil {
+		err = r.forget(changes)
+	}
+	return slices.Concat(changes, dropped(r.previous, changes)), err
+}
+
+// forget takes removed files off the ledger: their names are free for the operator's own.
+func (r *run) forget(changes []Change) error {
+	for _, change := range changes {
+		for _, name := range change.removed {
+			delete(r.owned, name)
+		}
+	}
+	return r.saveLedger()
 }
 
 func dropped(previous map[string]bool, current []Change) (changes []Change) {
@@ -105,29 +113,6 @@ func (r *run) writeNode(m *member) (Change, nodeRecord, error) {
 	return change, p.record(), err
 }
 
-// render adds the seed and the attach commands to the node's files.
-func (p *prepared) render() error {
-	add := func(name string, data []byte, mode fs.FileMode) {
-		p.files = append(p.files, file{path.Join(p.Hostname, name), data, mode})
-	}
-	if name, ok := map[seed.Format]string{seed.ISO: seedISO, seed.FAT: seedFAT}[seed.Format(p.Format)]; ok {
-		image, err := p.seed.Encode(seed.Format(p.Format))
-		if err != nil {
-			return err
-		}
-		add(name, image, p.seed.Mode())
-	}
-	add(userDataDoc, p.seed.Files[seed.UserDataFile], p.seed.Mode())
-	if p.Network {
-		add(networkDoc, p.seed.Files[seed.NetworkFile], p.seed.Mode())
-	}
-	scripts, err := p.scripts()
-	for _, name := range slices.Sorted(maps.Keys(scripts)) {
-		add(name, scripts[name], executable)
-	}
-	return err
-}
-
 // updateNode writes a bundle before the seed that points to it.
 func (r *run) updateNode(p *prepared) (Change, error) {
 	change := Change{Hostname: p.Hostname, Status: Created}
@@ -141,10 +126,11 @@ func (r *run) updateNode(p *prepared) (Change, error) {
 	}
 	for _, entry := range existing {
 		name := path.Join(p.Hostname, entry.Name())
-		if !slices.Contains(nodeFiles, entry.Name()) || slices.ContainsFunc(p.files, func(f file) bool { return f.path == name }) {
+		if !r.owned[name] || slices.ContainsFunc(p.files, func(f file) bool { return f.path == name }) {
 			continue
 		}
-		if change.Files = append(change.Files, name); r.DryRun {
+		change.Files, change.removed = append(change.Files, name), append(change.removed, name)
+		if r.DryRun {
 			continue
 		}
 		if err := os.Remove(filepath.Join(r.Output, name)); err != nil {
@@ -171,12 +157,33 @@ func (r *run) update(f file) (bool, error) {
 	}
 	err := outfile.WriteBytes(target, f.data, f.mode)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(filepath.Dir(target), 0o755); err != nil {
+		if err := r.makeFolder(path.Dir(f.path)); err != nil {
 			return false, fmt.Errorf("cannot write %s: %w", target, err)
 		}
 		err = outfile.WriteBytes(target, f.data, f.mode)
 	}
 	return true, err
+}
+
+// makeFolder opens a new folder of www/ to the web server whatever the umask, as its files are.
+func (r *run) makeFolder(name string) error {
+	target := filepath.Join(r.Output, name)
+	if name != wwwDir && path.Dir(name) != wwwDir {
+		return os.MkdirAll(target, 0o755)
+	}
+	if err := r.makeFolder(path.Dir(name)); err != nil {
+		return err
+	}
+	if err := os.Mkdir(target, 0o755); errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	info, err := os.Stat(target)
+	if err != nil || info.Mode().Perm() == 0o755 {
+		return err
+	}
+	return os.Chmod(target, 0o755|info.Mode()&fs.ModeSetgid)
 }
 
 // isCurrent lets the operator open a private file to its group, as a web server may need.
@@ -187,18 +194,4 @@ func isCurrent(target string, f file) bool {
 	}
 	data, err := os.ReadFile(target)
 	return err == nil && bytes.Equal(data, f.data)
-}
-
-// isOutput reports whether an input stands where a node's file would be written.
-func (r *run) isOutput(input string) bool {
-	if r.Output == "" || !slices.Contains(nodeFiles, filepath.Base(input)) {
-		return false
-	}
-	output, err := os.Stat(r.Output)
-	above, aboveErr := os.Stat(filepath.Dir(input) + "/..")
-	if err != nil || aboveErr != nil || !os.SameFile(output, above) {
-		return false
-	}
-	folder, _ := filepath.Abs(filepath.Dir(input))
-	return slices.ContainsFunc(r.members, func(m *member) bool { return m.Hostname == filepath.Base(folder) })
 }

@@ -2,13 +2,12 @@ package validate
 
 import (
 	"io/fs"
-	"path/filepath"
 	"slices"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/netconfig"
-	"github.com/routerd-iso/routerd-iso/bootstrap/routerconfig"
+	"github.com/routerd-iso/routerd-iso/builder/pack"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
 )
 
@@ -31,7 +30,7 @@ func (r *Result) configFolder(path string, folder fs.FS) error {
 	r.Kind = Bundle
 	b, err := bundle.LoadDir(folder)
 	if err == nil {
-		r.add(routerconfig.Check(filepath.Join(path, bundle.ConfigName), b.Config))
+		r.add(slices.Concat(pack.Check(pack.ConfigPath(path), b), pack.CheckFolder(path)))
 	}
 	return err
 }

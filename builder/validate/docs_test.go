@@ -18,11 +18,20 @@ import (
 
 // TestExamplesInTheManual checks each fenced block that is marked as a whole file.
 func TestExamplesInTheManual(t *testing.T) {
+	const (
+		key    = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB ops"
+		router = "{apiVersion: routerd.net/v1alpha1, kind: Router}"
+	)
+	// These are the files that the manual has its reader make.
+	dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{
+		"ops.pub": key, ".ssh/id_ed25519.pub": key, "common.yaml": "#cloud-config\ntimezone: UTC\n",
+		"configs/rt07/router.yaml": router, "configs/rt07/secrets/wg0.key": "k", "configs/rt08.yaml": router, "configs/edge1.yaml": router,
+	})
+	t.Setenv("HOME", dir)
 	for _, example := range testenv.Examples(t) {
-		// An example names files that only its reader has.
-		r := Data(filepath.Join(t.TempDir(), "example"), []byte(example.Text), Options{})
+		r := Data(filepath.Join(dir, "example"), []byte(example.Text), Options{})
 		problems := slices.DeleteFunc(r.Problems, func(p diag.Problem) bool {
-			return strings.Contains(p.Message, "no such file") || p.Severity == diag.Info || p.Code == "hostname_missing"
+			return p.Severity == diag.Info || p.Code == "hostname_missing"
 		})
 		if string(r.Kind) != example.Kind || len(problems) > 0 {
 			t.Errorf("%s: the %s example is taken for %s\n%v", example.Where, example.Kind, r.Kind, problems)

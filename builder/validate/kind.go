@@ -2,16 +2,15 @@ package validate
 
 import (
 	"bytes"
-	"compress/gzip"
-	"io"
+	"encoding/json"
 	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 	"github.com/routerd-iso/routerd-iso/builder/fleet"
+	"github.com/routerd-iso/routerd-iso/builder/pack"
 	"github.com/routerd-iso/routerd-iso/builder/spec"
 )
 
@@ -27,6 +26,8 @@ const (
 	Bundle        Kind = "bundle"
 	NetworkConfig Kind = "network-config"
 	MetaData      Kind = "meta-data"
+	Lock          Kind = "lock"
+	Manifest      Kind = "manifest"
 	Seed          Kind = "seed"
 	ConfigDisk    Kind = "config-disk"
 	Unknown       Kind = "unknown"
@@ -34,14 +35,14 @@ const (
 
 // FileKinds returns the kinds that Options.Kind may be.
 func FileKinds() []Kind {
-	return []Kind{UserData, Image, Fleet, Router, Bundle, NetworkConfig, MetaData}
+	return []Kind{UserData, Image, Fleet, Router, Bundle, NetworkConfig, MetaData, Lock}
 }
 
 // recognise tells a file's kind by its content, and by its name only where the
 // content says nothing. What is left is user-data, whose reader then says what
 // is wrong with it.
 func recognise(name string, data []byte) Kind {
-	if isArchive(data) {
+	if pack.IsArchive(data) {
 		return Bundle
 	}
 	text, problems := yamldoc.Text(name, data, yamldoc.Options{MaxSize: fleet.MaxSize})
@@ -53,6 +54,9 @@ func recognise(name string, data []byte) Kind {
 		if strings.HasPrefix(start, header) {
 			return UserData
 		}
+	}
+	if kind := generatedKind(name, text); kind != "" {
+		return kind
 	}
 	if kind := kindByKeys(topKeys(text)); kind != "" {
 		return kind
@@ -69,14 +73,21 @@ func recognise(name string, data []byte) Kind {
 	return UserData
 }
 
-// isArchive looks inside gzip, which user-data may be in too.
-func isArchive(data []byte) bool {
-	unpacked, err := gzip.NewReader(bytes.NewReader(data))
-	if err != nil {
-		return bundle.Sniff(data) != bundle.Plain && bundle.Sniff(data) != bundle.TarGzip
+// generatedKind recognises the JSON files that the product writes itself.
+func generatedKind(name string, text []byte) Kind {
+	var keys struct {
+		Spec   string `json:"spec_sha256"`
+		Kind   string
+		Inputs *struct{}
 	}
-	head, _ := io.ReadAll(io.LimitReader(unpacked, 512))
-	return bundle.Sniff(head) == bundle.Tar
+	_ = json.Unmarshal(text, &keys) // Any other file leaves them empty.
+	switch {
+	case keys.Inputs != nil || keys.Kind == fleet.ManifestKind:
+		return Manifest
+	case keys.Spec != "" || strings.HasSuffix(name, ".lock.json"):
+		return Lock
+	}
+	return ""
 }
 
 // topKeys returns a document's first-level keys and those of packages, also

@@ -2,18 +2,20 @@ package validate
 
 import (
 	"regexp"
-	"slices"
 	"strings"
 
+	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+	"github.com/routerd-iso/routerd-iso/builder/fleet"
 )
 
 const mask = "********"
 
 var (
 	// secretWord marks a line, and the lines below its key, as private.
-	secretWord = regexp.MustCompile(`(?i)\bpa[sword]{4,7}\b|pas+w|passphrase|secrets?([^_]|_[^r]|$)|token|credential|private.?key|pre.?shared|\bpsk\b|api.?key|authorization|bearer|\s(-u|-p|--user)[ =,]|\b(content|headers)["']?\s*:|\$\w{1,2}\$`)
+	secretWord = regexp.MustCompile(`(?i)\bpa[sword]{4,7}\b|(\b|_)(pass|pwd?)(\b|_)|pas+w|passphrase|secrets?([^_]|_[^r]|$)|token|credential|private.?key|pre.?shared|\bpsk\b|(api|auth|access).?key|tskey-|authorization|bearer|\s(-u|--user)[ =,]|\s-p|\b(content|headers|runcmd|bootcmd)["']?\s*:|\$\w{1,2}\$`)
 	leadingKey = regexp.MustCompile(`^[\s-]*([\w-]{1,30}: )?`)
+	anyKey     = regexp.MustCompile(`^["']?[\w-]+["']?:(\s|$)`)
 	// urlSecret is a URL's user and password, or its query and fragment.
 	urlSecret = regexp.MustCompile(`(://)\S*(@)|(\S\?)\S+`)
 	// opaque could be a line of any key. Hex digests are not masked.
@@ -21,14 +23,32 @@ var (
 	hexDigits = regexp.MustCompile(`^[0-9A-Fa-f]+$`)
 )
 
-// masked returns the last of lines without whatever in it may be a secret. It
+// source is a file's lines, and for each whether its place makes it private.
+type source struct {
+	lines   []string
+	private []bool
+}
+
+func newSource(name string, text []byte) source {
+	if len(text) == 0 {
+		return source{}
+	}
+	lines := strings.Split(string(text), "\n")
+	private := privateBlocks(lines)
+	if fleet.IsCSV(name, text) {
+		markPrivateRows(private, lines, fleet.HeaderLine(text))
+	}
+	return source{lines, private}
+}
+
+// masked returns a problem's line without whatever in it may be a secret. It
 // errs towards hiding: the position and the message still say what is wrong.
-func masked(lines []string, code string) string {
-	line := lines[len(lines)-1]
-	if isPrivateBlock(lines) {
+func (s source) masked(p diag.Problem) string {
+	line := s.lines[p.Line-1]
+	if s.private[p.Line-1] {
 		return line[:indentOf(line)] + mask
 	}
-	if code == "secret_in_user_data" || userdata.SecretKind(line) != "" || secretWord.MatchString(line) {
+	if p.Code == "secret_in_user_data" || p.Code == "secret_in_config" || userdata.SecretKind(line) != "" || secretWord.MatchString(line) {
 		return leadingKey.FindString(line) + mask
 	}
 	line = urlSecret.ReplaceAllString(line, "${1}${3}"+mask+"${2}")
@@ -42,27 +62,32 @@ func masked(lines []string, code string) string {
 
 func indentOf(line string) int { return len(line) - len(strings.TrimLeft(line, " \t-")) }
 
-// isPrivateBlock reports whether the last line is under a key with a secretWord,
-// inside a PEM block, or in a table that has such a column.
-func isPrivateBlock(lines []string) bool {
-	if len(lines) > 1 && isPrivateHeader(lines[0]) {
-		return true
-	}
-	indent, inPEM := indentOf(lines[len(lines)-1]), true
-	// A block of a secret is short, and a file may have thousands of problems.
-	for _, line := range slices.Backward(lines[max(len(lines)-200, 0) : len(lines)-1]) {
-		if inPEM = inPEM && !strings.Contains(line, "-----END"); inPEM && strings.Contains(line, "-----BEGIN") {
-			return true
-		}
-		if inner := indentOf(line); inner < indent && inner < len(line) {
-			if indent = inner; secretWord.MatchString(line) {
-				return true
-			}
+// markPrivateRows marks every row of a table that has a column with a secretWord,
+// and of one whose columns are unknown.
+func markPrivateRows(private []bool, lines []string, header int) {
+	if header == 0 || secretWord.MatchString(lines[header-1]) {
+		for i := range private {
+			private[i] = i != header-1
 		}
 	}
-	return false
 }
 
-func isPrivateHeader(line string) bool {
-	return !strings.ContainsAny(line, ":#") && strings.ContainsAny(line, ",;\t") && secretWord.MatchString(line)
+// privateBlocks marks the lines that are under a key with a secretWord, or inside a PEM block.
+func privateBlocks(lines []string) []bool {
+	private := make([]bool, len(lines))
+	// block is the indentation of the outermost such key, or -1 outside of one.
+	block, inPEM := -1, false
+	for i, line := range lines {
+		indent := indentOf(line)
+		// A comment, or a line that has lost its indentation, ends no block.
+		if indent <= block && (anyKey.MatchString(line[indent:]) || strings.Contains(line[:indent], "- ")) {
+			block = -1
+		}
+		private[i] = block >= 0 || inPEM
+		if block < 0 && !strings.HasPrefix(line[indent:], "#") && secretWord.MatchString(line) {
+			block = indent
+		}
+		inPEM = (inPEM || strings.Contains(line, "-----BEGIN")) && !strings.Contains(line, "-----END")
+	}
+	return private
 }

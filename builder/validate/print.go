@@ -19,16 +19,16 @@ const excerptWidth = 100
 // Print writes each problem with its source line and hint, then the verdict.
 func (r *Result) Print(w io.Writer) error {
 	var out bytes.Buffer
-	lines := map[string][]string{}
+	sources := map[string]source{}
 	counts := map[diag.Severity]int{}
 	for _, p := range r.Problems {
 		counts[p.Severity]++
 		fmt.Fprintf(&out, "%s: %s: %s [%s]\n", printable(p.Position()), p.Severity, printable(p.Message), p.Code)
-		if _, loaded := lines[p.File]; !loaded && p.Line > 0 {
-			lines[p.File] = r.sourceLines(p.File)
+		if _, loaded := sources[p.File]; !loaded && p.Line > 0 {
+			sources[p.File] = r.source(p.File)
 		}
-		if source := lines[p.File]; p.Line > 0 && p.Line <= len(source) {
-			out.WriteString(excerpt(masked(source[:p.Line], p.Code), p))
+		if s := sources[p.File]; p.Line > 0 && p.Line <= len(s.lines) {
+			out.WriteString(excerpt(s.masked(p), p))
 		}
 		if p.Hint != "" {
 			fmt.Fprintf(&out, "    hint: %s\n", printable(p.Hint))
@@ -50,19 +50,16 @@ func counted(counts map[diag.Severity]int, severity diag.Severity) string {
 	return fmt.Sprintf(", %d %ss", counts[severity], severity)
 }
 
-// sourceLines returns nothing for what is not text: its line numbers would not
+// source has no lines for what is not text: its line numbers would not
 // be those of the problem.
-func (r *Result) sourceLines(name string) []string {
+func (r *Result) source(name string) source {
 	limits := yamldoc.Options{MaxSize: fleet.MaxSize}
 	data, known := r.sources[name]
 	if info, err := os.Stat(name); !known && err == nil && info.Mode().IsRegular() {
 		data, _ = yamldoc.ReadFile(name, limits)
 	}
 	text, _ := yamldoc.Text(name, data, limits)
-	if len(text) == 0 {
-		return nil
-	}
-	return strings.Split(string(text), "\n")
+	return newSource(name, text)
 }
 
 // excerpt shows a line with a mark under the problem's column.

@@ -20,6 +20,8 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/builder/disk"
 	"github.com/routerd-iso/routerd-iso/builder/fleet"
+	"github.com/routerd-iso/routerd-iso/builder/lock"
+	"github.com/routerd-iso/routerd-iso/builder/pack"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
 	"github.com/routerd-iso/routerd-iso/builder/spec"
 )
@@ -29,7 +31,9 @@ type Options struct {
 	// Kind, if set, is taken for the kind of a file that is no disk or folder.
 	Kind Kind
 	// Provider, if set, adds that provider's limit on the size of user-data.
-	Provider     string
+	Provider string
+	// BaseURL, if set, replaces a fleet's base_url.
+	BaseURL      string
 	AllowSecrets bool
 	// Strict lets a warning fail a file.
 	Strict bool
@@ -144,14 +148,21 @@ func (r *Result) data(data []byte) {
 		_, problems := spec.Parse(name, data)
 		r.add(problems)
 	case Fleet:
-		r.add(fleet.Check(name, data, r.opts.AllowSecrets))
+		r.add(fleet.Check(name, data, fleet.Options{BaseURL: r.opts.BaseURL, AllowSecrets: r.opts.AllowSecrets}))
 	case Router:
 		r.add(routerconfig.Check(name, data))
 	case Bundle:
 		b, err := bundle.Read(data)
-		if r.fail(err); err == nil {
-			r.add(routerconfig.Check(r.inner(bundle.ConfigName, b.Config), b.Config))
+		r.fail(err)
+		if err == nil {
+			r.add(pack.Check(r.inner(bundle.ConfigName, b.Config), b))
 		}
+	case Lock:
+		if _, err := lock.Parse(data); err != nil {
+			r.fail(diag.Errorf("lock_invalid", "cannot read the lock file: %v", err))
+		}
+	case Manifest:
+		r.fail(diag.Errorf("unsupported_format", "cannot validate a manifest: it is a record, not an input").WithHint("'routerd-iso verify' checks an image"))
 	case NetworkConfig:
 		_, problems := netconfig.Parse(name, data)
 		r.add(problems)

@@ -23,23 +23,26 @@ func gzipped(data []byte) string {
 
 func TestKindsAreToldByContent(t *testing.T) {
 	for text, want := range map[string]Kind{
-		"#cloud-config\nname: a\n":               UserData,
-		"packages: [a]\n":                        UserData,
-		"hostname: [\n":                          UserData,
-		gzipped([]byte("#!/bin/sh\n")):           UserData,
-		"\x28\xb5\x2f\xfd":                       Bundle,
-		"packages: {add: [a]}\n":                 Image,
-		"version: 1\n":                           Image,
-		"distor: debian\n":                       Image,
-		"suite: [\n":                             Image,
-		"\xff\xfen\x00o\x00d\x00e\x00s\x00:\x00": Fleet,
-		`{"nodes": []}`:                          Fleet,
-		"Routers\n\nhostname,vmid\na,100\n":      Fleet,
-		"# \xff\nkind: Router\n":                 Router,
-		"version: 1\nconfig: []\n":               NetworkConfig,
-		"instance-id: a\n":                       MetaData,
-		string(spec.Starter):                     Image,
-		string(fleet.Starter):                    Fleet,
+		"#cloud-config\nname: a\n":                        UserData,
+		"packages: [a]\n":                                 UserData,
+		"hostname: [\n":                                   UserData,
+		gzipped([]byte("#!/bin/sh\n")):                    UserData,
+		"\x28\xb5\x2f\xfd":                                Bundle,
+		"packages: {add: [a]}\n":                          Image,
+		"version: 1\n":                                    Image,
+		"distor: debian\n":                                Image,
+		"suite: [\n":                                      Image,
+		"\xff\xfen\x00o\x00d\x00e\x00s\x00:\x00":          Fleet,
+		`{"nodes": []}`:                                   Fleet,
+		"Routers\n\nhostname,vmid\na,100\n":               Fleet,
+		"# \xff\nkind: Router\n":                          Router,
+		"version: 1\nconfig: []\n":                        NetworkConfig,
+		`{"format": 1, "spec_sha256": "a", "suite": "b"}`: Lock,
+		`{"format": 1, "inputs": {}, "suite": "b"}`:       Manifest,
+		`{"kind": "routerd-fleet"}`:                       Manifest,
+		"instance-id: a\n":                                MetaData,
+		string(spec.Starter):                              Image,
+		string(fleet.Starter):                             Fleet,
 	} {
 		if got := recognise("file", []byte(text)); got != want {
 			t.Errorf("%.60q is taken for %s, want %s", text, got, want)
@@ -83,6 +86,14 @@ func TestSourceLinesHideSecrets(t *testing.T) {
 		header + "a: |\n  -----BEGIN X-----\nMARKER\n",
 		header + "ssh_authorized_keys: [" + strings.Repeat("MARKER", 8) + "]\n",
 		"hostname,password_hash\na_b,MARKER\n",
+		"Routers\n#,hostname,password_hash\n1,a_b,MARKER\n",
+		"a,MARKER\nhostname,password_hash\nb,\n",
+		header + "runcmd:\n" + strings.Repeat("- date\n", 300) + "# note\n- up --key: MARKER\n",
+		header + "bootcmd: [{login: MARKER}]\n",
+		header + "runcmd:\n- |\n  date\nlogin MARKER\nusers: []\n",
+		header + "DB_PASS: MARKER\n",
+		header + "a: mysql -pMARKER\n",
+		header + "a: up --authkey=MARKER\n",
 		"nodes: [{hostname: a, ssh_key: " + keyFile + "}]\n",
 		"mirror: ftp://a:MARKER@example.net/\n",
 	} {
@@ -91,6 +102,20 @@ func TestSourceLinesHideSecrets(t *testing.T) {
 			t.Fatal(err)
 		}
 		if strings.Contains(out.String(), "MARKER") || !strings.Contains(out.String(), mask) {
+			t.Errorf("%s\ngives\n%s", text, &out)
+		}
+	}
+}
+
+func TestLinesAfterASecretAreShown(t *testing.T) {
+	for _, text := range []string{
+		"#cloud-config\nruncmd:\n- date\nhostname: rt_07\n",
+		"nodes:\n- {hostname: a, password_hash: ''}\n- {hostname: rt_07}\n",
+		"Routers\nhostname,vmid\nrt_07,100\n",
+	} {
+		var out strings.Builder
+		testenv.Must(t, Data("file", []byte(text), Options{}).Print(&out))
+		if !strings.Contains(out.String(), "rt_07") {
 			t.Errorf("%s\ngives\n%s", text, &out)
 		}
 	}

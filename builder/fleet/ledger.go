@@ -1,0 +1,93 @@
+package fleet
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+)
+
+// ledgerFile lists the files in nodes' folders that a run may replace or remove.
+// The manifest cannot: it is written last, and forgets a node that was dropped.
+const ledgerFile = ".routerd-fleet-files"
+
+// ledger is what earlier runs left in the output folder.
+type ledger struct {
+	// previous holds the hostnames of the last finished run.
+	previous map[string]bool
+	// owned holds paths relative to the output folder.
+	owned map[string]bool
+}
+
+func readLedger(output string) (ledger, error) {
+	l := ledger{previous: map[string]bool{}, owned: map[string]bool{}}
+	nodes, err := readManifest(filepath.Join(output, manifestFile))
+	if err != nil {
+		return l, err
+	}
+	for _, node := range nodes {
+		l.previous[node.Hostname] = true
+		for _, f := range node.Files {
+			if path.Dir(f.Path) == node.Hostname {
+				l.owned[f.Path] = true
+			}
+		}
+	}
+	data, err := os.ReadFile(filepath.Join(output, ledgerFile))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return l, fmt.Errorf("cannot %w", err)
+	}
+	for name := range strings.FieldsSeq(string(data)) {
+		l.owned[name] = true
+	}
+	return l, nil
+}
+
+func (r *run) saveLedger() error {
+	_, err := r.update(file{ledgerFile, []byte(strings.Join(slices.Sorted(maps.Keys(r.owned)), "\n") + "\n"), public})
+	return err
+}
+
+// claimFiles adds each node's files to those owned, and refuses one that is
+// there already and is somebody else's.
+func (r *run) claimFiles(names [][]string) (problems diag.List) {
+	for i, m := range r.members {
+		for _, name := range names[i] {
+			if r.owned[name] {
+				continue
+			}
+			r.owned[name] = true
+			target := filepath.Join(r.Output, name)
+			if _, err := os.Lstat(target); err == nil {
+				problem := diag.Errorf(codeInvalid, "this run would overwrite %s, which no earlier run wrote", target)
+				problems = append(problems, m.at("hostname", problem.WithHint("move it, or write to another folder")))
+			}
+		}
+	}
+	return problems
+}
+
+// isOutput reports whether an input is a node's folder, or a file that an earlier run wrote there.
+func (r *run) isOutput(input string) bool {
+	if r.checkOnly {
+		return false
+	}
+	input, _ = filepath.Abs(input)
+	name := filepath.Base(input)
+	if !r.hostnames[name] {
+		name = path.Join(filepath.Base(filepath.Dir(input)), name)
+		if !r.owned[name] {
+			return false
+		}
+	}
+	inputInfo, inputErr := os.Stat(input)
+	outputInfo, outputErr := os.Stat(filepath.Join(r.Output, name))
+	return inputErr == nil && outputErr == nil && os.SameFile(inputInfo, outputInfo)
+}

@@ -1,0 +1,68 @@
+package fleet
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"gopkg.in/yaml.v3"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+)
+
+// checkTitles warns of a line above the header that looks like a node, as after
+// sorting a sheet together with its header.
+func (t *table) checkTitles(text []byte) {
+	column := slices.IndexFunc(t.titles, func(title string) bool { return squash(title) == "hostname" })
+	for i, line := range bytes.Split(text, []byte("\n")) {
+		cells, _ := newCSVReader(line, t.start.comma).Read()
+		if len(cells) == len(t.titles) && userdata.CheckHostname(cells[column]) == nil && (len(cells) == 1 || strings.Join(cells, "") != cells[column]) {
+			t.report(&yaml.Node{Line: i + 1, Column: 1}, diag.Warningf(codeCSV, "this line is above the header, and is not read"), "if it is a node, move it below")
+		}
+	}
+}
+
+// isNoNode recognises a repeated header and a comment. In a column for people,
+// "#" starts a number or a note instead.
+func (t *table) isNoNode(cells []string) bool {
+	return slices.EqualFunc(cells, t.titles, func(a, b string) bool { return squash(a) == squash(b) }) ||
+		t.keys[0] != nil && strings.HasPrefix(cells[0], "#") && !slices.Contains(formulaErrors, strings.TrimSpace(cells[0]))
+}
+
+// checkNote warns of a note whose opening quote has swallowed the rows below it.
+func (t *table) checkNote(i int, note string) {
+	if _, below, ok := strings.Cut(note, "\n"); ok && strings.Count(below, string(t.start.comma)) >= len(t.titles)-1 {
+		t.report(t.cell(i, ""), diag.Warningf(codeCSV, "this cell holds lines that look like rows, and they are not read"), "close its quote")
+	}
+}
+
+// checkSkipped warns of a comment that has a node's cells.
+func (t *table) checkSkipped(cells []string) {
+	hasMore := strings.TrimSpace(strings.Join(cells[1:], "")) != ""
+	if strings.HasPrefix(cells[0], "#") && (hasMore || len(t.titles) == 1) {
+		t.report(t.cell(0, ""), diag.Warningf(codeCSV, `this row starts with "#", and is not read`), `if it is a node, remove the "#"`)
+	}
+}
+
+// checkBareRows warns of nodes that may be the titles of sections.
+func (t *table) checkBareRows() {
+	isBare := func(row *yaml.Node) bool { return len(row.Content) == 2 && yamldoc.Get(row, "hostname") != nil }
+	if !slices.ContainsFunc(t.doc.Root.Content, func(row *yaml.Node) bool { return len(row.Content) > 2 }) {
+		return
+	}
+	for _, row := range t.doc.Root.Content {
+		if isBare(row) {
+			t.report(row, diag.Warningf(codeCSV, "this row has only a hostname, unlike others, and becomes a node"), `if it is a title, start it with "#"`)
+		}
+	}
+}
+
+// checkEnd warns of a file that stops in the middle of its last row.
+func (t *table) checkEnd(cells []string) {
+	atEnd := t.start.offset+int(t.reader.InputOffset()) == len(t.doc.Text)
+	if atEnd && len(cells) < len(t.titles) && !bytes.HasSuffix(t.doc.Text, []byte("\n")) {
+		t.report(t.cell(0, ""), diag.Warningf(codeCSV, "the file ends before this row's last cell"), "check that it was not cut short")
+	}
+}
