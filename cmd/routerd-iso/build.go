@@ -47,6 +47,7 @@ func runBuild(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	catchSignals(c)
 	o.Report = progress.New(c.App.ErrWriter)
 	result, err := builder.Build(c.Context, o)
 	o.Report.Close()
@@ -70,6 +71,12 @@ func buildOptions(c *cli.Context) (o builder.Options, err error) {
 	if err := wantArgs(c, 0, 0); err != nil {
 		return o, err
 	}
+	if err := refuseEmpty(c, otherFlags(c, "sign-key")...); err != nil {
+		return o, err
+	}
+	if err := protectInputs(c, o.Output, ""); err != nil {
+		return o, err
+	}
 	if o.Refresh && (o.Locked || o.Offline) {
 		return o, usagef(c, "--refresh cannot go with --locked or --offline")
 	}
@@ -90,8 +97,8 @@ func buildOptions(c *cli.Context) (o builder.Options, err error) {
 	if o.Time, err = buildTime(); err != nil {
 		return o, err
 	}
-	if path := c.String("sign-key"); path != "" {
-		if o.SignKey, err = sign.LoadKey(path, sign.Prompt); err != nil {
+	if c.IsSet("sign-key") {
+		if o.SignKey, err = sign.LoadKey(c.String("sign-key"), sign.Prompt); err != nil {
 			return o, err
 		}
 	}

@@ -59,17 +59,14 @@ func runBundle(c *cli.Context) error {
 
 func bundleOptions(c *cli.Context) (pack.Options, error) {
 	options := pack.Options{Source: c.Args().First(), Stdin: c.App.Reader, Output: c.String("output"), Node: c.String("node")}
-	if err := wantArgs(c, 1, 1); err != nil {
+	if err := wantOutputAndArgs(c, 1); err != nil {
 		return options, err
 	}
-	if err := wantFlags(c, "output"); err != nil {
+	if err := protectInputs(c, options.Output, ""); err != nil {
 		return options, err
 	}
-	// An unset shell variable must not turn a check off.
-	for _, name := range []string{"node", "sign-key"} {
-		if c.IsSet(name) && c.String(name) == "" {
-			return options, usagef(c, "--%s is empty", name)
-		}
+	if err := protectInputs(c, options.Output+sign.Extension, ""); err != nil {
+		return options, err
 	}
 	if options.Output == "-" && (c.IsSet("sign-key") || c.Bool("json")) {
 		return options, usagef(c, "--sign-key and --json need -o to name a file")

@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -40,7 +42,7 @@ func cacheCommand() *cli.Command {
 
   routerd-iso cache prune --older-than 1h`,
 			Flags: []cli.Flag{
-				&cli.DurationFlag{Name: "older-than", Value: 14 * 24 * time.Hour, Usage: "remove what has not been used for `DURATION`"},
+				&cli.StringFlag{Name: "older-than", Value: "14d", Usage: "remove what has not been used for `DURATION`, such as 14d or 90m"},
 				&cli.BoolFlag{Name: "all", Usage: "remove everything"},
 				cacheDirFlag(), jsonFlag(),
 			},
@@ -50,11 +52,26 @@ func cacheCommand() *cli.Command {
 }
 
 func runPrune(c *cli.Context) error {
-	since := time.Now().Add(-c.Duration("older-than"))
+	age, ok := parseAge(c.String("older-than"))
+	if !ok {
+		return usagef(c, "--older-than must be a duration of 0 or more, such as 14d or 90m")
+	}
+	since := time.Now().Add(-age)
 	if c.Bool("all") {
 		since = time.Now().AddDate(100, 0, 0)
 	}
+	catchSignals(c)
 	return reportCache(c, "removed from", func(dir string) (cache.Info, error) { return cache.Prune(c.Context, dir, since) })
+}
+
+// parseAge takes whole days, besides Go's durations.
+func parseAge(text string) (time.Duration, bool) {
+	if number, inDays := strings.CutSuffix(text, "d"); inDays {
+		days, err := strconv.ParseUint(number, 10, 16)
+		return time.Duration(days) * 24 * time.Hour, err == nil
+	}
+	age, err := time.ParseDuration(text)
+	return age, err == nil && age >= 0
 }
 
 func reportCache(c *cli.Context, preposition string, look func(dir string) (cache.Info, error)) error {

@@ -2,7 +2,7 @@ package main
 
 import (
 	"io"
-	"os"
+	"slices"
 
 	"github.com/urfave/cli/v2"
 
@@ -40,10 +40,14 @@ func runCustomize(c *cli.Context) error {
 	if image == "-" {
 		return usagef(c, "the image must be a file, not standard input")
 	}
+	if err := protectInputs(c, output, ""); err != nil {
+		return err
+	}
 	files, config, err := readEmbedded(c)
 	if err != nil {
 		return err
 	}
+	catchSignals(c)
 	write := func(w io.Writer) error { return seed.Customize(c.Context, w, image, files, config) }
 	if output == "-" {
 		return write(c.App.Writer)
@@ -61,14 +65,8 @@ func readEmbedded(c *cli.Context) (files, config disk.Files, err error) {
 		if err != nil {
 			return nil, nil, err
 		}
-		problems = append(append(problems, configDisk.Check()...), configDisk.Identify("", nil, c.Bool("allow-secrets"))...)
+		problems = slices.Concat(problems, configDisk.Check(), configDisk.Identify("", nil, c.Bool("allow-secrets")), configDisk.CheckNode(seed.Hostname(files)))
 		config = configDisk.Files
 	}
 	return files, config, showProblems(c, problems)
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }

@@ -21,6 +21,7 @@ whether or not they differ.
 			if err := wantArgs(c, 2, 2); err != nil {
 				return err
 			}
+			catchSignalsUnlessPiped(c)
 			difference, err := inspect.Diff(c.Context, c.Args().Get(0), c.Args().Get(1))
 			if err != nil {
 				return err

@@ -26,6 +26,7 @@ func runDoctor(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	catchSignals(c)
 	report, err := host.Doctor(c.Context, dir)
 	if err != nil {
 		return err

@@ -38,10 +38,8 @@ func runExplain(c *cli.Context) error {
 	if err := wantArgs(c, 0, 0); err != nil {
 		return err
 	}
-	for _, name := range []string{"seed", "config-disk", "state-disk", "image", "routerd", "serve"} {
-		if c.IsSet(name) && c.String(name) == "" {
-			return usagef(c, "--%s is empty", name)
-		}
+	if err := refuseEmpty(c); err != nil {
+		return err
 	}
 	opts := explain.Options{
 		Seed: c.String("seed"), ConfigDisk: c.String("config-disk"), StateDisk: c.String("state-disk"),
@@ -53,6 +51,7 @@ func runExplain(c *cli.Context) error {
 			return fmt.Errorf("cannot use --routerd: %w", err)
 		}
 	}
+	catchSignalsUnlessPiped(c)
 	s, err := explain.Node(c.Context, opts)
 	if err != nil {
 		return err

@@ -29,7 +29,7 @@ Nothing is written unless every node is valid, and a rerun rewrites only what ch
 			&cli.StringFlag{Name: "base-url", Usage: "say that www/ is served at `URL`, whatever the file says"},
 			&cli.StringFlag{Name: "sign-key", Usage: "sign the bundles with the minisign key in `FILE`", TakesFile: true},
 			&cli.StringSliceFlag{Name: "identity", Aliases: []string{"i"}, Usage: "open age-encrypted inputs with the key in `FILE`; may be repeated", TakesFile: true},
-			&cli.BoolFlag{Name: "allow-secrets", Usage: "let secrets into user-data, and secrets/ into www/"},
+			&cli.BoolFlag{Name: "allow-secrets", Usage: "let secrets into user-data, and secrets/ or an encrypted router.yaml into www/"},
 			&cli.BoolFlag{Name: "dry-run", Usage: "say what would change, and write nothing"},
 			jsonFlag(),
 		},
@@ -52,6 +52,7 @@ func runFleet(c *cli.Context) error {
 	if err != nil {
 		return seed.Unreadable("the fleet file", name, err)
 	}
+	catchSignals(c)
 	result, err := fleet.Write(c.Context, name, data, opts)
 	if err != nil {
 		return err
@@ -80,11 +81,8 @@ func fleetOptions(c *cli.Context) (opts fleet.Options, err error) {
 	if opts.Output == "-" {
 		return opts, usagef(c, "-o must name a folder")
 	}
-	// An unset shell variable must not turn signing off.
 	if c.IsSet("sign-key") {
-		if err = wantFlags(c, "sign-key"); err == nil {
-			opts.Key, err = sign.LoadKey(c.String("sign-key"), sign.Prompt)
-		}
+		opts.Key, err = sign.LoadKey(c.String("sign-key"), sign.Prompt)
 	}
 	return opts, err
 }
@@ -92,7 +90,8 @@ func fleetOptions(c *cli.Context) (opts fleet.Options, err error) {
 func printChanges(w io.Writer, result *fleet.Result) error {
 	out, counts := bufio.NewWriter(w), map[fleet.Status]int{}
 	for _, node := range result.Nodes {
-		switch counts[node.Status]++; node.Status {
+		counts[node.Status]++
+		switch node.Status {
 		case fleet.Created:
 			fmt.Fprintf(out, "created %s\n", node.Hostname)
 		case fleet.Changed:

@@ -12,7 +12,7 @@ import (
 func inspectCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "inspect",
-		Usage:     "describe a seed, config disk or image, without showing any document in it",
+		Usage:     "describe a seed, config disk, bundle or image, without showing any document in it",
 		ArgsUsage: "FILE",
 		Description: `A seed may come from any tool, and be a disk, a folder or a bare user-data file.
 
@@ -26,6 +26,7 @@ func runInspect(c *cli.Context) error {
 	if err := wantArgs(c, 1, 1); err != nil {
 		return err
 	}
+	catchSignalsUnlessPiped(c)
 	var report printable
 	path := c.Args().First()
 	report, err := inspect.Describe(c.Context, path)

@@ -32,6 +32,7 @@ func runLock(c *cli.Context) (err error) {
 	if o.CacheDir, err = cacheDir(c); err != nil {
 		return err
 	}
+	catchSignals(c)
 	o.Report = progress.New(c.App.ErrWriter)
 	result, err := builder.Lock(c.Context, o)
 	o.Report.Close()

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/urfave/cli/v2"
 
@@ -16,10 +14,7 @@ import (
 )
 
 func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	status := execute(ctx, newApp(), os.Args)
-	stop()
-	os.Exit(status)
+	os.Exit(execute(newApp(), os.Args))
 }
 
 func newApp() *cli.App {
@@ -41,10 +36,17 @@ func newApp() *cli.App {
 }
 
 // execute runs the command line and returns the exit status.
-func execute(ctx context.Context, app *cli.App, args []string) int {
-	args, err := flagsFirst(app.Commands, args)
+func execute(app *cli.App, args []string) int {
+	ctx, interrupt := context.WithCancel(context.Background())
+	defer interrupt()
+	stdout := &checkedWriter{Writer: app.Writer}
+	app.Writer, app.Metadata = stdout, map[string]any{interruptKey: interrupt}
+	args, err := prepareArgs(app.Commands, args)
 	if err == nil {
 		err = app.RunContext(ctx, args)
+	}
+	if err == nil {
+		err = stdout.err
 	}
 	var (
 		status exitStatus

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"io"
 	"io/fs"
+	"sync"
 
 	"github.com/urfave/cli/v2"
 
@@ -36,6 +37,21 @@ func writeOutput(c *cli.Context, path string, data []byte, perm fs.FileMode) err
 		return err
 	}
 	return outfile.WriteBytes(path, data, perm)
+}
+
+// checkedWriter keeps the first error, so that a command whose result was lost does not succeed.
+type checkedWriter struct {
+	io.Writer
+	once sync.Once
+	err  error
+}
+
+func (w *checkedWriter) Write(data []byte) (int, error) {
+	n, err := w.Writer.Write(data)
+	if err != nil {
+		w.once.Do(func() { w.err = err })
+	}
+	return n, err
 }
 
 // printable is a result that has a form for people, besides its JSON.

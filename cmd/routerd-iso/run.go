@@ -40,6 +40,9 @@ func runAction(c *cli.Context) error {
 	if err := wantArgs(c, 1, -1); err != nil {
 		return err
 	}
+	if err := refuseEmpty(c, otherFlags(c, "seed", "disk", "serve")...); err != nil {
+		return err
+	}
 	opts, err := machineOptions(c)
 	if err != nil {
 		return usagef(c, "%v", err)
@@ -100,6 +103,7 @@ func runMachine(c *cli.Context, opts vm.Options, command []string) error {
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("timed out after %v (see --timeout)", timeout))
 		defer cancel()
 	}
+	catchSignals(c)
 	machine, err := vm.Start(ctx, opts)
 	if err != nil {
 		return err

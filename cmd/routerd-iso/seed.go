@@ -47,11 +47,14 @@ func runSeedConfig(c *cli.Context) error {
 	if err := wantOutputAndArgs(c, 1); err != nil {
 		return err
 	}
+	if err := protectInputs(c, c.String("output"), ""); err != nil {
+		return err
+	}
 	format, err := seedFormat(c, seed.ISO, seed.Ext4, seed.FAT)
 	if err != nil {
 		return err
 	}
-	keys, problems, err := readKeys(c)
+	keyFiles, err := readFlagFiles(c, "ssh-key", c.StringSlice("ssh-key"))
 	if err != nil {
 		return err
 	}
@@ -59,13 +62,16 @@ func runSeedConfig(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	keys, problems := seed.ParseKeyFiles(keyFiles)
 	problems = append(problems, config.Check()...)
 	if !problems.HasErrors() {
 		problems = append(problems, config.Identify(c.String("hostname"), keys, c.Bool("allow-secrets"))...)
+		problems = append(problems, config.CheckNode("")...)
 	}
 	if err := showProblems(c, problems); err != nil {
 		return err
 	}
+	catchSignals(c)
 	return config.Write(c.Context, c.String("output"), format, c.App.Writer)
 }
 
@@ -96,6 +102,7 @@ func runSeedState(c *cli.Context) error {
 	if err := outfile.RefuseExisting(c.String("output"), c.Bool("force")); err != nil {
 		return err
 	}
+	catchSignals(c)
 	return seed.WriteState(c.Context, c.String("output"), size, c.App.Writer)
 }
 
@@ -105,29 +112,6 @@ func sshKeyFlag() cli.Flag {
 
 func allowSecretsFlag() cli.Flag {
 	return &cli.BoolFlag{Name: "allow-secrets", Usage: "let private keys and credentials into user-data"}
-}
-
-func wantOutputAndArgs(c *cli.Context, args int) error {
-	if err := wantArgs(c, args, args); err != nil {
-		return err
-	}
-	inputs := slices.Concat(c.StringSlice("ssh-key"), c.Args().Slice())
-	for _, name := range []string{"user-data", "network-config", "seed", "config"} {
-		inputs = append(inputs, c.String(name))
-	}
-	if slices.ContainsFunc(inputs, func(input string) bool { return sameFile(input, c.String("output")) }) {
-		return usagef(c, "-o names an input, which would be lost")
-	}
-	for _, name := range []string{"from", "config"} {
-		if c.IsSet(name) && c.String(name) == "" {
-			return usagef(c, "--%s is empty", name)
-		}
-	}
-	inputs = append(inputs, c.String("from"))
-	if i := slices.Index(inputs, "-"); i >= 0 && slices.Contains(inputs[i+1:], "-") {
-		return usagef(c, "only one input can be standard input")
-	}
-	return wantFlags(c, "output")
 }
 
 func seedFormat(c *cli.Context, formats ...seed.Format) (seed.Format, error) {
@@ -152,19 +136,18 @@ func readFlagFile(c *cli.Context, flag, path string) (data []byte, err error) {
 	return data, nil
 }
 
-func readKeys(c *cli.Context) (keys []string, problems diag.List, err error) {
-	for _, path := range c.StringSlice("ssh-key") {
-		if path == "" {
-			continue
+// readFlagFiles reads every file that a flag names. It returns nil if the flag is not given.
+func readFlagFiles(c *cli.Context, flag string, paths []string) (inputs []seed.Input, err error) {
+	for _, path := range paths {
+		input := seed.Input{Name: path}
+		if path != "" {
+			if input.Data, err = readFlagFile(c, flag, path); err != nil {
+				return nil, err
+			}
 		}
-		data, err := readFlagFile(c, "ssh-key", path)
-		if err != nil {
-			return nil, nil, err
-		}
-		found, more := seed.ParseKeys(path, data)
-		keys, problems = append(keys, found...), append(problems, more...)
+		inputs = append(inputs, input)
 	}
-	return keys, problems, nil
+	return inputs, nil
 }
 
 // showProblems prints problems to stderr, and fails if one is an error.

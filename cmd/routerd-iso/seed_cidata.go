@@ -1,12 +1,8 @@
 package main
 
 import (
-	"slices"
-
 	"github.com/urfave/cli/v2"
 
-	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
-	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
 )
 
@@ -38,7 +34,7 @@ With --from, an empty value such as --user-data "" removes a setting.
 			&cli.BoolFlag{Name: "disable-root", Usage: "refuse logins as root"},
 			&cli.BoolFlag{Name: "ssh-pwauth", Usage: "let sshd take passwords"},
 			&cli.StringFlag{Name: "from", Usage: "take every setting that is not given from the seed `OLD`", TakesFile: true},
-			&cli.StringFlag{Name: "format", Value: "iso", Usage: "the `FORMAT`: iso, vfat, or snippet for 'qm set --cicustom'"},
+			&cli.StringFlag{Name: "format", DefaultText: "as the output's name says, else OLD's, else iso", Usage: "the `FORMAT`: iso, vfat, or snippet for 'qm set --cicustom'"},
 			allowSecretsFlag(),
 		},
 		Action: runSeedCidata,
@@ -46,28 +42,31 @@ With --from, an empty value such as --user-data "" removes a setting.
 }
 
 func runSeedCidata(c *cli.Context) error {
-	if err := wantOutputAndArgs(c, 0); err != nil {
+	if err := checkCidataFlags(c); err != nil {
 		return err
 	}
-	format, err := seedFormat(c, seed.ISO, seed.FAT, seed.Snippet)
+	request, err := seedRequest(c)
 	if err != nil {
 		return err
 	}
-	if c.String("from") == "" {
-		if err := wantFreshSeedFlags(c, format); err != nil {
+	format, err := cidataFormat(c, request.From)
+	if err != nil {
+		return err
+	}
+	// A snippet for vendor= leaves the name to Proxmox.
+	if request.From == nil && c.String("user-data") == "" && format != seed.Snippet {
+		if err := wantFlags(c, "hostname"); err != nil {
 			return err
 		}
 	}
-	settings, problems, err := seedSettings(c)
+	made, problems, err := seed.Make(request)
 	if err != nil {
 		return err
 	}
-	if format == seed.Snippet && len(settings.Network)+len(settings.VendorData) > 0 {
-		problems = append(problems, diag.Warningf("snippet_incomplete", "a snippet holds only user-data, not network-config or vendor-data").
-			WithHint("give those to --cicustom as network= and vendor="))
+	if made != nil {
+		problems = append(problems, made.CheckFormat(format, c.String("output"))...)
 	}
-	made, more := seed.New(settings)
-	if err := showProblems(c, slices.Concat(problems, more, checkKeptDocument(c, made))); err != nil {
+	if err := showProblems(c, problems); err != nil {
 		return err
 	}
 	data, err := made.Encode(format)
@@ -77,111 +76,71 @@ func runSeedCidata(c *cli.Context) error {
 	return writeOutput(c, c.String("output"), data, made.Mode())
 }
 
-func wantFreshSeedFlags(c *cli.Context, format seed.Format) error {
-	// An unset shell variable must not lock the operator out, or turn a check off.
-	for _, name := range []string{"ssh-key", "config-sha256", "config-public-key"} {
-		if c.IsSet(name) && c.String(name) == "" || slices.Contains(c.StringSlice(name), "") {
-			return usagef(c, "--%s is empty", name)
+func checkCidataFlags(c *cli.Context) error {
+	mayBeEmpty := []string{"user-data"}
+	if c.String("from") != "" {
+		mayBeEmpty = otherFlags(c, "format")
+	}
+	if err := wantOutputAndArgs(c, 0, mayBeEmpty...); err != nil {
+		return err
+	}
+	return protectInputs(c, c.String("output"), c.String("from"))
+}
+
+func cidataFormat(c *cli.Context, old *seed.Existing) (seed.Format, error) {
+	inPlace := old != nil && sameFile(old.Name, c.String("output"))
+	switch {
+	case inPlace && old.Kind == seed.KindImage:
+		return "", usagef(c, "-o names the image that holds the old seed, which would be lost")
+	case c.IsSet("format"):
+		return seedFormat(c, seed.ISO, seed.FAT, seed.Snippet)
+	case inPlace:
+		return old.Format(), nil
+	}
+	return seed.DefaultFormat(c.String("output"), old), nil
+}
+
+func seedRequest(c *cli.Context) (r seed.Request, err error) {
+	text := func(name string) *string { return given(c, name, c.String) }
+	on := func(name string) *bool { return given(c, name, c.Bool) }
+	r = seed.Request{
+		Hostname: text("hostname"), LoginUser: text("login-user"), PasswordHash: text("password-hash"),
+		Role: text("role"), TransportSecretRef: text("transport-secret-ref"), ReportURL: text("report-url"),
+		ConfigURL: text("config-url"), ConfigSHA256: text("config-sha256"),
+		ConfigPublicKey: text("config-public-key"), ConfigSignatureURL: text("config-signature-url"),
+		DisableRoot: on("disable-root"), SSHPasswordAuth: on("ssh-pwauth"), KeepUplinkDHCP: on("keep-uplink-dhcp"),
+		AllowSecrets: c.Bool("allow-secrets"),
+	}
+	if c.IsSet("from") {
+		if r.From, err = seed.Read(c.String("from")); err != nil {
+			return r, err
 		}
 	}
-	// A snippet for vendor= leaves the name to Proxmox.
-	if c.String("user-data") != "" || format == seed.Snippet {
+	if r.KeyFiles, err = readFlagFiles(c, "ssh-key", c.StringSlice("ssh-key")); err != nil {
+		return r, err
+	}
+	if r.UserData, err = givenFile(c, "user-data"); err != nil {
+		return r, err
+	}
+	r.Network, err = givenFile(c, "network-config")
+	return r, err
+}
+
+// given returns nil for a flag that is not on the command line.
+func given[T any](c *cli.Context, name string, value func(string) T) *T {
+	if !c.IsSet(name) {
 		return nil
 	}
-	return wantFlags(c, "hostname")
+	return new(value(name))
 }
 
-// checkKeptDocument warns of what a flag was meant to replace, but which the old
-// seed's document, another tool's above all, still sets.
-func checkKeptDocument(c *cli.Context, made *seed.Seed) (problems diag.List) {
-	if made == nil || !c.IsSet("from") || c.IsSet("user-data") {
-		return nil
+func givenFile(c *cli.Context, name string) (*seed.Input, error) {
+	if !c.IsSet(name) {
+		return nil, nil
 	}
-	warn := func(what string) {
-		problems = append(problems, diag.Warningf("setting_carried_over", "the kept user-data still sets %s", what).
-			WithHint(`replace it with --user-data FILE, or remove it with --user-data ""`))
+	inputs, err := readFlagFiles(c, name, []string{c.String(name)})
+	if err != nil {
+		return nil, err
 	}
-	config, platform := made.Document.Config, made.Document.Platform
-	if c.IsSet("ssh-key") && slices.ContainsFunc(config.AuthorizedKeys, func(key string) bool { return !slices.Contains(platform.AuthorizedKeys, key) }) {
-		warn("SSH keys of its own")
-	}
-	if c.IsSet("config-url") && config.Routerd.Pointer.URL != platform.Routerd.Pointer.URL {
-		warn("a config URL")
-	}
-	return problems
-}
-
-func seedSettings(c *cli.Context) (s seed.Settings, problems diag.List, err error) {
-	s.AllowSecrets = c.Bool("allow-secrets")
-	if from := c.String("from"); from != "" {
-		old, err := seed.Read(from)
-		if err == nil {
-			s, err = old.Carry(!c.IsSet("user-data"), s.AllowSecrets)
-		}
-		if err != nil {
-			return s, nil, err
-		}
-	}
-	problems = applyPlatformFlags(c, &s.Platform)
-	more, err := applyFileFlags(c, &s)
-	return s, append(problems, more...), err
-}
-
-func applyPlatformFlags(c *cli.Context, p *userdata.Platform) (problems diag.List) {
-	pointer := &p.Routerd.Pointer
-	if url := c.String("config-url"); c.IsSet("config-url") && url == "" {
-		*pointer = userdata.Pointer{}
-	} else if url != "" && url != pointer.URL && pointer.SHA256 != "" && !c.IsSet("config-sha256") {
-		problems = append(problems, diag.Warningf("digest_carried_over", "the new config URL keeps the old seed's digest").
-			WithHint("pass --config-sha256 too, unless the config is the same"))
-	}
-	for name, value := range map[string]*string{
-		"hostname": &p.Hostname, "login-user": &p.LoginUser, "password-hash": &p.PasswordHash,
-		"role": &p.Routerd.NodeRole, "transport-secret-ref": &p.Routerd.TransportSecretRef, "report-url": &p.Routerd.ReportURL,
-		"config-url": &pointer.URL, "config-sha256": &pointer.SHA256,
-		"config-public-key": &pointer.PublicKey, "config-signature-url": &pointer.SignatureURL,
-	} {
-		if c.IsSet(name) {
-			*value = c.String(name)
-		}
-	}
-	for name, value := range map[string]*bool{
-		"disable-root": &p.DisableRoot, "ssh-pwauth": &p.SSHPasswordAuth, "keep-uplink-dhcp": &p.Routerd.KeepUplinkDHCP,
-	} {
-		if c.IsSet(name) {
-			*value = c.Bool(name)
-		}
-	}
-	return problems
-}
-
-func applyFileFlags(c *cli.Context, s *seed.Settings) (problems diag.List, err error) {
-	if c.IsSet("ssh-key") {
-		if s.Platform.AuthorizedKeys, problems, err = readKeys(c); err != nil {
-			return nil, err
-		}
-	}
-	if path := c.String("user-data"); path != "" {
-		data, err := readFlagFile(c, "user-data", path)
-		if err != nil {
-			return nil, err
-		}
-		document, more := userdata.Parse(path, data, userdata.Options{AllowSecrets: s.AllowSecrets})
-		if problems = append(problems, more...); !more.HasErrors() {
-			s.Document = document
-		}
-	}
-	if c.IsSet("network-config") {
-		s.Network = nil
-	}
-	if path := c.String("network-config"); path != "" {
-		data, err := readFlagFile(c, "network-config", path)
-		if err != nil {
-			return nil, err
-		}
-		var more diag.List
-		s.Network, more = seed.ParseNetwork(path, data)
-		problems = append(problems, more...)
-	}
-	return problems, nil
+	return &inputs[0], nil
 }

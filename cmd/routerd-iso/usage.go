@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/urfave/cli/v2"
 )
@@ -58,47 +56,4 @@ func reportUsageErrors(commands []*cli.Command) {
 		}
 		reportUsageErrors(command.Subcommands)
 	}
-}
-
-// flagsFirst moves a command's flags in front of its arguments, because cli
-// stops reading flags at the first argument. What follows "--" stays an argument.
-func flagsFirst(commands []*cli.Command, args []string) ([]string, error) {
-	var command *cli.Command
-	start := 1
-	for ; start < len(args); start++ {
-		i := slices.IndexFunc(commands, func(c *cli.Command) bool { return c.HasName(args[start]) })
-		if i < 0 {
-			break
-		}
-		command, commands = commands[i], commands[i].Subcommands
-	}
-	if command == nil || len(commands) > 0 {
-		return args, nil
-	}
-	flags, rest := slices.Clone(args[:start]), []string{"--"}
-	for i := start; i < len(args); i++ {
-		switch arg := args[i]; {
-		case arg == "--":
-			return slices.Concat(flags, rest, args[i+1:]), nil
-		case arg == "-h" || arg == "--help":
-			return append(args[:start:start], arg), nil
-		case arg == "-" || !strings.HasPrefix(arg, "-"):
-			rest = append(rest, arg)
-		case !takesValue(command, arg):
-			flags = append(flags, arg)
-		case i+1 == len(args):
-			return nil, usageError("flag " + arg + " needs a value")
-		default:
-			flags = append(flags, arg, args[i+1])
-			i++
-		}
-	}
-	return append(flags, rest...), nil
-}
-
-func takesValue(command *cli.Command, arg string) bool {
-	return slices.ContainsFunc(command.Flags, func(f cli.Flag) bool {
-		doc, ok := f.(cli.DocGenerationFlag)
-		return ok && doc.TakesValue() && slices.Contains(f.Names(), strings.TrimLeft(arg, "-"))
-	})
 }

@@ -21,9 +21,10 @@ The exit status is 1 if any file has an error.
    routerd-iso validate --strict image.yaml fleet.yaml cidata.iso`,
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "provider", Usage: "also check the size of user-data for `P`: pve, aws, azure, oci or metal"},
+			&cli.StringFlag{Name: "base-url", Usage: "check a fleet as if its base_url were `URL`"},
 			&cli.BoolFlag{Name: "strict", Usage: "fail on warnings too"},
 			&cli.BoolFlag{Name: "allow-secrets", Usage: "accept keys and credentials in user-data"},
-			&cli.StringFlag{Name: "kind", Usage: "take files for this `KIND`: user-data, image, fleet, router, bundle, network-config or meta-data"},
+			&cli.StringFlag{Name: "kind", Usage: "take files for this `KIND`: user-data, image, fleet, router, bundle, network-config, meta-data or lock"},
 			jsonFlag(),
 		},
 		Action: runValidate,
@@ -62,7 +63,13 @@ func runValidate(c *cli.Context) error {
 }
 
 func validateOptions(c *cli.Context) (validate.Options, error) {
-	opts := validate.Options{Kind: validate.Kind(c.String("kind")), Provider: c.String("provider"), AllowSecrets: c.Bool("allow-secrets"), Strict: c.Bool("strict")}
+	opts := validate.Options{
+		Kind: validate.Kind(c.String("kind")), Provider: c.String("provider"), BaseURL: c.String("base-url"),
+		AllowSecrets: c.Bool("allow-secrets"), Strict: c.Bool("strict"),
+	}
+	if err := refuseEmpty(c); err != nil {
+		return opts, err
+	}
 	switch opts.Provider {
 	case "proxmox":
 		opts.Provider = "pve"

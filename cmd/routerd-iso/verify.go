@@ -38,6 +38,7 @@ func runVerify(c *cli.Context) error {
 		}
 		keys = append(keys, key)
 	}
+	catchSignalsUnlessPiped(c)
 	verdict, err := inspect.Verify(c.Context, c.Args().First(), keys)
 	if err != nil {
 		return err
