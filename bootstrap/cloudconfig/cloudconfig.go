@@ -22,7 +22,6 @@ import (
 // The codes of this package's problems.
 const (
 	codeUser     = "user_failed"
-	codeNoLogin  = "login_disabled"
 	codeFile     = "write_file_failed"
 	codeTimezone = "timezone_failed"
 	codeCommand  = "command_failed"

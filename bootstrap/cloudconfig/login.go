@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 )
 
@@ -42,11 +41,7 @@ func (s *step) setUpLogin(ctx context.Context) {
 		s.report(codeUser, "set up the login user", s.createLoginUser(ctx, u))
 	}
 	s.report(codeUser, "install the login user's keys", s.regrant(grant{u.Name, keys}))
-	othersHaveKeys := slices.ContainsFunc(s.config.Users, func(u userdata.User) bool { return len(u.AuthorizedKeys) > 0 })
-	if u.Name == rootUser && s.config.DisableRoot && len(keys) == 0 && !othersHaveKeys {
-		s.problems = append(s.problems, diag.Warningf(codeNoLogin, "no SSH key opens this node: the login user is root, and disable_root is true").
-			WithHint("name another login user with the key user"))
-	}
+	s.problems = append(s.problems, s.config.CheckLogin(u.Name)...)
 }
 
 // createLoginUser prefers what users says, if it lists the login user by name.
