@@ -247,9 +247,9 @@ func TestRescueRestoresANetworkThatNobodyHas(t *testing.T) {
 	}
 }
 
-func TestSlowDiskIsNamed(t *testing.T) {
+func TestSlowDevicesAreNamed(t *testing.T) {
 	m := newMachine(t)
-	m.put(files{"/sys/bus/usb/devices/2-1:1.0/bInterfaceClass": "08\n"})
+	m.put(files{"/sys/bus/usb/devices/2-1:1.0/bInterfaceClass": "08\n", "/run/udev/queue": ""})
 	m.embed(files{"user-data": named})
-	wantVerdict(t, m.boot(), "result=ok hostname=rt07 provider=nocloud config=default", "disk_slow")
+	wantVerdict(t, m.boot(), "result=ok hostname=rt07 provider=nocloud config=default", "disk_slow", "udev_slow")
 }

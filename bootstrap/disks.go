@@ -18,8 +18,12 @@ import (
 // findDisks gathers all that the node can learn without the network.
 func (n *node) findDisks(ctx context.Context) {
 	var problems diag.List
-	for _, late := range blockdev.Settle(ctx, os.DirFS(n.Root), n.Limits.Settle) {
-		problems = append(problems, diag.Warningf("disk_slow", "%s was not ready within %v, and is ignored", late, n.Limits.Settle.Storage))
+	late, udevStuck := blockdev.Settle(ctx, os.DirFS(n.Root), n.Limits.Settle)
+	for _, name := range late {
+		problems = append(problems, diag.Warningf("disk_slow", "%s was not ready within %v, and is ignored", name, n.Limits.Settle.Storage))
+	}
+	if udevStuck {
+		problems = append(problems, diag.Warningf("udev_slow", "udev was still busy after %v, so a disk or network card may have been missed", n.Limits.Settle.Udev))
 	}
 	n.describeMachine()
 	devices := blockdev.List(ctx, n.Root)

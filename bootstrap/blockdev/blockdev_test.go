@@ -38,6 +38,7 @@ func TestSettle(t *testing.T) {
 		files []timedFile
 		wait  int
 		late  []string
+		stuck bool
 	}{
 		"no USB":          {},
 		"a keyboard":      {files: []timedFile{{name: usb + "bInterfaceClass", text: "03"}}},
@@ -47,13 +48,13 @@ func TestSettle(t *testing.T) {
 		"an enclosure":    {files: []timedFile{{name: scsi + "type", text: "13"}}},
 		"busy udev":       {files: []timedFile{{name: udevQueueMarker, until: 3}}, wait: 3},
 		"udev, and stick": {files: []timedFile{{name: udevQueueMarker, until: 20}, stick}, wait: 30, late: []string{"USB device 2-1:1.0"}},
-		"stuck udev":      {files: []timedFile{{name: udevQueueMarker}}, wait: 45},
+		"stuck udev":      {files: []timedFile{{name: udevQueueMarker}}, wait: 45, stuck: true},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			start := time.Now()
-			late := Settle(t.Context(), changing{start, c.files}, Limits{Udev: 45 * time.Second, Storage: 10 * time.Second})
-			if waited := int(time.Since(start).Seconds()); waited != c.wait || !slices.Equal(late, c.late) {
-				t.Errorf("%s: waited %d s, and gave up on %v", name, waited, late)
+			late, stuck := Settle(t.Context(), changing{start, c.files}, Limits{Udev: 45 * time.Second, Storage: 10 * time.Second})
+			if waited := int(time.Since(start).Seconds()); waited != c.wait || !slices.Equal(late, c.late) || stuck != c.stuck {
+				t.Errorf("%s: waited %d s, and gave up on %v; udev stuck: %v", name, waited, late, stuck)
 			}
 		})
 	}

@@ -26,8 +26,8 @@ const (
 
 // Settle waits until every disk of the machine whose root is given can be read.
 // It waits only while something is seen to be on its way, and returns the names
-// of whatever still is when a limit passes.
-func Settle(ctx context.Context, root fs.FS, limits Limits) (late []string) {
+// of whatever still is when a limit passes, and whether udev is still busy.
+func Settle(ctx context.Context, root fs.FS, limits Limits) (late []string, udevStuck bool) {
 	start := time.Now()
 	storageEnd := start.Add(limits.Storage)
 	for {
@@ -35,7 +35,7 @@ func Settle(ctx context.Context, root fs.FS, limits Limits) (late []string) {
 		busy := err == nil && time.Since(start) < limits.Udev
 		if !busy {
 			if late = enumerating(root); len(late) == 0 || time.Now().After(storageEnd) {
-				return late
+				return late, err == nil
 			}
 		} else if len(late) == 0 {
 			// A stick's time starts once udev has loaded its driver.
@@ -43,7 +43,7 @@ func Settle(ctx context.Context, root fs.FS, limits Limits) (late []string) {
 		}
 		select {
 		case <-ctx.Done():
-			return late
+			return late, false
 		case <-time.After(pollInterval):
 		}
 	}

@@ -85,6 +85,9 @@ func (b *bench) boot(ctx context.Context, who contender, iso string, disks []vm.
 		}
 	}
 	b.figures.record(who, bootTime, time.Since(start).Seconds())
+	if strings.Contains(machine.Console.Text(), "Kernel panic") {
+		fmt.Println("    | the kernel crashed, and the figure includes the restart")
+	}
 	return nil
 }
 

@@ -28,6 +28,7 @@ func TestNodeFromStartToPowerOff(t *testing.T) {
 	checkRouterKernel(g)
 	checkPlainUser(g)
 	checkConsoles(g)
+	checkDeafShellIsEnded(g)
 
 	// Every boot is a first boot, so the second is as good as another node.
 	const identity = "cat /etc/machine-id; cut -d' ' -f2 /etc/ssh/ssh_host_*_key.pub"
@@ -106,6 +107,15 @@ func checkConsoles(g *guest) {
 	if lit < 1000 {
 		g.t.Errorf("the VGA screen is blank: %d pixels are lit", lit)
 	}
+}
+
+// checkDeafShellIsEnded allows less than the 90 s that systemd would wait by default.
+func checkDeafShellIsEnded(g *guest) {
+	g.t.Helper()
+	_, err := g.Console.Write([]byte("trap '' HUP; echo $((6*7))-deaf; while :; do sleep 1; done\r"))
+	g.must(err)
+	g.expect("42-deaf")
+	g.want("timeout 80 systemctl stop serial-getty@ttyS0 && systemctl show -P Result serial-getty@ttyS0", "timeout")
 }
 
 func TestImageHoldsNoIdentity(t *testing.T) {

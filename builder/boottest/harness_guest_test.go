@@ -39,7 +39,8 @@ func boot(t *testing.T, opts vm.Options) *guest {
 		opts.Image.Path = image(t)
 	}
 	opts.Accel = cmp.Or(opts.Accel, vm.TCG)
-	// There are as many guests at once as the host has cores.
+	// There are as many guests at once as the host has cores. And with two
+	// emulated CPUs, the kernel now and then crashes as it patches its own code.
 	opts.CPUs = cmp.Or(opts.CPUs, 1)
 	if !slices.ContainsFunc(opts.Forwards, func(f vm.Forward) bool { return f.GuestPort == 22 }) {
 		opts.Forwards = append(slices.Clone(opts.Forwards), vm.Forward{GuestPort: 22})
