@@ -26,7 +26,7 @@ import (
 
 // recipe is in every cache key. Raise it when a step would make something else
 // from the same inputs.
-const recipe = 2
+const recipe = 3
 
 // zstd levels. The base is built seldom and is most of the image; the other two
 // are what an edit has to wait for.

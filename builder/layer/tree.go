@@ -14,7 +14,8 @@ import (
 )
 
 // File is one entry of a Tree: a folder, a link, or a file whose content is at
-// Source on the host or else in Data.
+// Source on the host or else in Data. In a stream it can also be SameAs an earlier
+// file, by that one's path.
 type File struct {
 	Path   string `json:"path"`
 	Dir    bool   `json:"dir,omitempty"`
@@ -27,6 +28,7 @@ type File struct {
 
 	Source string `json:"-"`
 	Data   []byte `json:"-"`
+	SameAs string `json:"-"`
 }
 
 // Tree is a layer that will lie on top of another.
@@ -37,15 +39,15 @@ type File struct {
 type Tree struct {
 	lower  Index
 	files  map[string]File
-	stream AddFunc
+	stream func(File) error
 }
 
 // NewTree returns an empty tree over lower, which may be nil.
 func NewTree(lower Index) *Tree { return &Tree{lower: lower, files: map[string]File{}} }
 
-// NewStream returns an empty tree that passes each entry to add as it joins, so
+// NewStream returns an empty tree that passes each entry to take as it joins, so
 // that a layer can be compressed while its files are still arriving.
-func NewStream(add AddFunc) *Tree { return &Tree{files: map[string]File{}, stream: add} }
+func NewStream(take func(File) error) *Tree { return &Tree{files: map[string]File{}, stream: take} }
 
 // Add puts f in the tree, with its parents. It replaces an earlier file of its
 // path; in a stream, where that has gone already, the two must be the same.
@@ -67,7 +69,7 @@ func (t *Tree) Add(f File) error {
 	if err := t.addDir(resolved, 0o755); err != nil {
 		return err
 	}
-	if err := f.measure(); err != nil {
+	if err := t.measure(&f); err != nil {
 		return err
 	}
 	return t.put(f)
@@ -80,18 +82,24 @@ func (t *Tree) put(f File) error {
 	case t.stream == nil:
 		return nil
 	case !repeated:
-		return f.addTo(t.stream)
+		return t.stream(f)
 	case old.SHA256 != f.SHA256 || old.Link != f.Link || old.Mode != f.Mode:
 		return fmt.Errorf("cannot add /%s twice, with different content or modes", f.Path)
 	}
 	return nil
 }
 
-func (f *File) measure() (err error) {
+func (t *Tree) measure(f *File) (err error) {
 	var sum digest.Sum
 	switch {
 	case f.Link != "":
 		f.Mode = 0o777
+	case f.SameAs != "":
+		first := t.files[f.SameAs]
+		if first.SHA256 == "" {
+			return fmt.Errorf("cannot add /%s: it is a hard link to a file that is not installed", f.Path)
+		}
+		f.Mode, sum = first.Mode, digest.Sum{SHA256: first.SHA256, Size: first.Size}
 	case f.Source != "":
 		sum, err = digest.File(f.Source)
 	default:
@@ -131,20 +139,23 @@ func (t *Tree) Files() []File {
 // Fill is the tree in the form that Write takes.
 func (t *Tree) Fill(add AddFunc) error {
 	for _, f := range t.Files() {
-		if err := f.addTo(add); err != nil {
+		if err := f.AddTo(add); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (f File) addTo(add AddFunc) error {
+// AddTo passes the entry, with its content, to add.
+func (f File) AddTo(add AddFunc) error {
 	hdr := &tar.Header{Typeflag: tar.TypeReg, Name: f.Path, Linkname: f.Link, Mode: f.Mode, Uid: f.UID, Gid: f.GID, Size: f.Size}
 	switch {
 	case f.Dir:
 		hdr.Typeflag = tar.TypeDir
 	case f.Link != "":
 		hdr.Typeflag = tar.TypeSymlink
+	case f.SameAs != "":
+		hdr.Typeflag, hdr.Linkname, hdr.Size = tar.TypeLink, f.SameAs, 0
 	case f.Source != "":
 		content, err := os.Open(f.Source)
 		if err != nil {

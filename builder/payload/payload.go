@@ -3,14 +3,11 @@ package payload
 
 import (
 	"context"
-	"debug/elf"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
-	"path"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/routerd-iso/routerd-iso/builder/digest"
@@ -92,26 +89,35 @@ func (p *Payload) cannotUse(err error) error {
 	return fmt.Errorf("cannot use the payload %s: %w", p.name, err)
 }
 
-// Fill passes the payload's files to add, and then checks that they can run on
-// arch. An archive is unpacked into workDir.
+// Fill passes the payload's files to add, checking that they can run on arch. An
+// archive is unpacked through workDir.
 func (p *Payload) Fill(ctx context.Context, arch distro.Arch, workDir string, add layer.AddFunc) (Info, error) {
-	tree := p.tree
-	var err error
-	if tree != nil {
-		err = tree.Fill(add)
-	} else {
-		tree = layer.NewStream(add)
-		err = unpack(ctx, p.path, workDir, tree)
+	s := survey{arch: arch, info: Info{SHA256: p.SHA256}}
+	err := p.each(ctx, workDir, func(f layer.File) error {
+		if err := s.add(f); err != nil {
+			return err
+		}
+		return f.AddTo(add)
+	})
+	if err == nil {
+		err = s.finish()
 	}
 	if err != nil {
 		return Info{}, p.cannotUse(err)
 	}
-	info, err := describe(tree.Files(), arch)
-	if err != nil {
-		return Info{}, p.cannotUse(err)
+	return s.info, nil
+}
+
+func (p *Payload) each(ctx context.Context, workDir string, take func(layer.File) error) error {
+	if p.tree == nil {
+		return unpack(ctx, p.path, workDir, layer.NewStream(take))
 	}
-	info.SHA256 = p.SHA256
-	return info, nil
+	for _, f := range p.tree.Files() {
+		if err := take(f); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func readDir(dir string) (*layer.Tree, error) {
@@ -145,49 +151,4 @@ func mode(name string, m fs.FileMode) int64 {
 		return 0o755
 	}
 	return 0o644
-}
-
-func describe(files []layer.File, arch distro.Arch) (Info, error) {
-	var info Info
-	if !slices.ContainsFunc(files, func(f layer.File) bool { return f.Path == place(routerd) && !f.Dir }) {
-		return info, fmt.Errorf("it has no %s; routerd's release archive is routerd-linux-%s.tar.gz", routerd, arch.Name)
-	}
-	otherArch := func(what, got string) error {
-		return fmt.Errorf("it is for another architecture: %s says %s, and the image is linux-%s; use routerd-linux-%[3]s.tar.gz", what, got, arch.Name)
-	}
-	for _, f := range files {
-		switch {
-		case strings.HasPrefix(f.Path, UnitDir):
-			info.Units = append(info.Units, path.Base(f.Path))
-		case f.Source == "":
-		case f.Path == place("share/doc/VERSION"):
-			info.Version = firstLine(f)
-		case f.Path == place("share/doc/TARGET") && firstLine(f) != "linux-"+arch.Name:
-			return info, otherArch("share/doc/TARGET", firstLine(f))
-		case f.Mode&0o111 != 0:
-			if machine, ok := elfMachine(f.Source); ok && machine != arch.Machine {
-				return info, otherArch("the header of "+path.Base(f.Path), strings.ToLower(strings.TrimPrefix(machine.String(), "EM_")))
-			}
-			info.Programs = append(info.Programs, guest.Describe(f.Source, "/"+f.Path, f.SHA256))
-		}
-	}
-	return info, nil
-}
-
-func firstLine(f layer.File) string {
-	if f.Size > 4096 {
-		return ""
-	}
-	data, _ := os.ReadFile(f.Source) // it was read whole when it joined the tree
-	line, _, _ := strings.Cut(string(data), "\n")
-	return strings.TrimSpace(line)
-}
-
-func elfMachine(path string) (elf.Machine, bool) {
-	f, err := elf.Open(path)
-	if err != nil {
-		return 0, false
-	}
-	defer f.Close()
-	return f.Machine, true
 }

@@ -10,16 +10,24 @@ import (
 	"io"
 	"maps"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/testenv"
+	"github.com/routerd-iso/routerd-iso/builder/digest"
 	"github.com/routerd-iso/routerd-iso/builder/distro"
+	"github.com/routerd-iso/routerd-iso/builder/layer"
 )
+
+// hardLink starts the content that stands for a link to the name after it.
+const hardLink = "hard link to "
 
 func archive(t *testing.T, files map[string]string) string {
 	t.Helper()
@@ -27,6 +35,10 @@ func archive(t *testing.T, files map[string]string) string {
 	zw := gzip.NewWriter(&buf)
 	tw := tar.NewWriter(zw)
 	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if target, ok := strings.CutPrefix(files[name], hardLink); ok {
+			testenv.Must(t, tw.WriteHeader(&tar.Header{Typeflag: tar.TypeLink, Name: "./" + name, Linkname: "./" + target}))
+			continue
+		}
 		testenv.Must(t, tw.WriteHeader(&tar.Header{Name: "./" + name, Mode: 0o600, Uid: 1000, Size: int64(len(files[name]))}))
 		_, err := tw.Write([]byte(files[name]))
 		testenv.Must(t, err)
@@ -93,6 +105,28 @@ func TestFileListedTwiceIsAddedOnce(t *testing.T) {
 	}
 }
 
+func TestHardLinkReachesTheLayer(t *testing.T) {
+	unsquashfs := testenv.Program(t, "unsquashfs")
+	p, err := Open(save(t, archive(t, map[string]string{"bin/a": "the program", "bin/routerd": hardLink + "bin/a"})), "NAME")
+	testenv.Must(t, err)
+	dir, workDir := t.TempDir(), t.TempDir()
+	var info Info
+	testenv.Must(t, layer.Write(t.Context(), dir, layer.Options{Squash: true, Level: 1, Time: time.Unix(1, 0)}, func(add layer.AddFunc) error {
+		info, err = p.Fill(t.Context(), distro.Arch{}, workDir, add)
+		return err
+	}))
+	content, err := exec.CommandContext(t.Context(), unsquashfs, "-cat", filepath.Join(dir, layer.SquashFile), "usr/local/sbin/routerd").Output()
+	if string(content) != "the program" {
+		t.Errorf("the link holds %q, %v", content, err)
+	}
+	if len(info.Programs) != 2 || info.Programs[1].Path != "/usr/local/sbin/routerd" || info.Programs[1].SHA256 != digest.Bytes(content).SHA256 {
+		t.Errorf("the programs are %+v", info.Programs)
+	}
+	if left, _ := os.ReadDir(workDir); len(left) > 0 {
+		t.Errorf("%d unpacked files outlast their use", len(left))
+	}
+}
+
 func TestFullLayerStopsTheUnpacking(t *testing.T) {
 	release := map[string]string{}
 	for i := range 100 {
@@ -117,14 +151,16 @@ func TestRefusals(t *testing.T) {
 	testenv.Must(t, tar.NewWriter(zw).WriteHeader(&tar.Header{Name: "bin/routerd", Size: 9 << 30}))
 	testenv.Must(t, zw.Close())
 	for reason, content := range map[string]string{
-		"share/doc/TARGET says linux-arm64":  archive(t, map[string]string{"bin/routerd": "x", "share/doc/TARGET": "linux-arm64"}),
-		"the header of routerd says aarch64": archive(t, map[string]string{"bin/routerd": arm.String()}),
-		"it has no bin/routerd":              archive(t, map[string]string{"bin/routerctl": "x"}),
-		"leads outside the archive":          archive(t, map[string]string{"bin/routerd": "x", "bin/../../x": "x"}),
-		"routerd twice, with different":      archive(t, map[string]string{"bin/routerd": "x", "bin/./routerd": "y"}),
-		"not a .tar.gz archive":              "<html>Not Found</html>",
-		"the archive is damaged":             whole[:len(whole)-4],
-		"unpacks to more than 8 GiB":         bomb.String(),
+		"share/doc/TARGET says linux-arm64":                          archive(t, map[string]string{"bin/routerd": "x", "share/doc/TARGET": "linux-arm64"}),
+		"the header of routerd says aarch64":                         archive(t, map[string]string{"bin/routerd": arm.String()}),
+		"it has no bin/routerd":                                      archive(t, map[string]string{"bin/routerctl": "x"}),
+		"leads outside the archive":                                  archive(t, map[string]string{"bin/routerd": "x", "bin/../../x": "x"}),
+		"routerd twice, with different":                              archive(t, map[string]string{"bin/routerd": "x", "bin/./routerd": "y"}),
+		"bin/routerd is a hard link to a file that is not installed": archive(t, map[string]string{"a.sh": "x", "bin/routerd": hardLink + "a.sh"}),
+		"sbin/routerd: it is a hard link to a file that is not":      archive(t, map[string]string{"bin/routerd": hardLink + "bin/absent"}),
+		"not a .tar.gz archive":                                      "<html>Not Found</html>",
+		"the archive is damaged":                                     whole[:len(whole)-4],
+		"unpacks to more than 8 GiB":                                 bomb.String(),
 	} {
 		_, _, err := lay(t, save(t, content))
 		testenv.WantError(t, err, "cannot use the payload NAME", reason)

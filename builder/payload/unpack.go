@@ -23,8 +23,8 @@ const (
 )
 
 // unpack adds the archive's files to tree, each while the next is being
-// decompressed. It stores them in workDir under names of its own, so that no name
-// or link in the archive is ever followed on the host.
+// decompressed. Until then it stores them in workDir under names of its own, so that
+// no name or link in the archive is ever followed on the host.
 func unpack(ctx context.Context, archive, workDir string, tree *layer.Tree) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -32,7 +32,7 @@ func unpack(ctx context.Context, archive, workDir string, tree *layer.Tree) erro
 	var readErr, addErr error
 	go func() {
 		defer close(files)
-		u := unpacker{dir: workDir, files: files, sources: map[string]string{}}
+		u := unpacker{dir: workDir, files: files}
 		readErr = u.read(ctx, archive)
 	}()
 	for f := range files {
@@ -41,6 +41,9 @@ func unpack(ctx context.Context, archive, workDir string, tree *layer.Tree) erro
 		}
 		if addErr = tree.Add(f); addErr != nil {
 			cancel()
+		} else if f.Source != "" {
+			// Removed this soon, it is never written to the disk.
+			_ = os.Remove(f.Source)
 		}
 	}
 	return cmp.Or(addErr, readErr)
@@ -49,7 +52,6 @@ func unpack(ctx context.Context, archive, workDir string, tree *layer.Tree) erro
 type unpacker struct {
 	dir     string
 	files   chan<- layer.File
-	sources map[string]string
 	entries int
 	size    int64
 }
@@ -107,7 +109,7 @@ func (u *unpacker) add(hdr *tar.Header, content io.Reader) (err error) {
 	case tar.TypeReg:
 		f.Source, err = u.store(content)
 	case tar.TypeLink:
-		if f.Source = u.sources[path.Clean(hdr.Linkname)]; f.Source == "" {
+		if f.SameAs = place(path.Clean(hdr.Linkname)); f.SameAs == "" {
 			err = fmt.Errorf("its entry %s is a hard link to a file that is not installed", name)
 		}
 	case tar.TypeSymlink:
@@ -118,7 +120,6 @@ func (u *unpacker) add(hdr *tar.Header, content io.Reader) (err error) {
 	if err != nil {
 		return err
 	}
-	u.sources[name] = f.Source
 	u.files <- f
 	return nil
 }
