@@ -136,12 +136,20 @@ func Write(path string, perm fs.FileMode, fill func(io.Writer) error) error {
 
 // WriteBytes makes the file at path from data.
 func WriteBytes(path string, data []byte, perm fs.FileMode) error {
-	return Write(path, perm, func(w io.Writer) error {
-		if _, err := w.Write(data); err != nil {
-			return cannotWrite(path, err)
-		}
-		return nil
-	})
+	f, err := Create(path, perm)
+	if err != nil {
+		return err
+	}
+	defer f.Discard()
+	// Half of a seed ISO is the zeros that it starts with, and a hole takes no space.
+	hole := 0
+	for hole < len(data)-1 && data[hole] == 0 {
+		hole++
+	}
+	if _, err := f.WriteAt(data[hole:], int64(hole)); err != nil {
+		return cannotWrite(path, err)
+	}
+	return f.Commit()
 }
 
 func tempName(path string) string {

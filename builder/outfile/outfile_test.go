@@ -28,6 +28,16 @@ func TestOutputAppearsWholeOrNotAtAll(t *testing.T) {
 	wantOnly("new")
 }
 
+func TestLeadingZerosAreKept(t *testing.T) {
+	path, zeros := t.TempDir()+"/out", string(make([]byte, 32<<10))
+	for _, want := range []string{"", "\x00", zeros, zeros + "CD001" + zeros} {
+		testenv.Must(t, WriteBytes(path, []byte(want), 0o600))
+		if got, err := os.ReadFile(path); string(got) != want {
+			t.Errorf("wrote %d bytes, and read %d others: %v", len(want), len(got), err)
+		}
+	}
+}
+
 func TestSpecialFilesAreNeverReplaced(t *testing.T) {
 	dir := t.TempDir()
 	testenv.Must(t, errors.Join(syscall.Mkfifo(dir+"/pipe", 0o600), os.Symlink("pipe", dir+"/link")))
