@@ -43,12 +43,13 @@ func (c *ConfigDisk) Check() (problems diag.List) {
 	return problems
 }
 
+var secretPath = regexp.MustCompile(`^(routerd/(hosts/[^/]+/)?)?secrets/`)
+
 // unread returns the files on the disk that no node looks for.
 func (c *ConfigDisk) unread() []string {
 	read := slices.Concat(c.routerConfigs(), c.keyFiles(), []string{UserDataFile, "routerd/" + UserDataFile})
-	secret := regexp.MustCompile(`^(routerd/(hosts/[^/]+/)?)?secrets/`)
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Files)), func(name string) bool {
-		return strings.Contains(name, "/.") || secret.MatchString(name) || slices.Contains(read, name)
+		return strings.Contains(name, "/.") || secretPath.MatchString(name) || slices.Contains(read, name)
 	})
 }
 
