@@ -67,10 +67,10 @@ lint: host-test $(TOOLS)/$(GOLANGCI_LINT)/golangci-lint $(TOOLS)/$(ACTIONLINT)/a
 	go vet -tags system,slow ./... ./testdata/stand-in-routerd
 	"$(TOOLS)/$(GOLANGCI_LINT)/golangci-lint" run
 	"$(TOOLS)/$(ACTIONLINT)/actionlint" .github/workflows/*.yml docs/examples/github-actions.yml
-	shellcheck .ci/run .ci/dist .ci/host-packages .ci/system-tests builder/bench/*.sh
+	shellcheck .ci/run .ci/dist .ci/host-packages .ci/system-tests internal/bench/*.sh
 
 bench: host-build host-run host-bench programs stand-in ## compare with other ways to build the image: BENCH_FLAGS=
-	go build -o "$(OUT)/bench" ./builder/bench
+	go build -o "$(OUT)/bench" ./internal/bench
 	$(if $(filter 0,$(shell id -u)),,sudo) "$(OUT)/bench" -bin "$(BIN)" -stand-in "$(OUT)/stand-in-routerd" \
 		-filler "$$(go env GOTOOLDIR)" $(BENCH_FLAGS)
 
