@@ -13,6 +13,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/network"
 	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
 	"github.com/routerd-iso/routerd-iso/bootstrap/source"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // findDisks gathers all that the node can learn without the network.
@@ -20,17 +21,17 @@ func (n *node) findDisks(ctx context.Context) {
 	var problems diag.List
 	late, udevStuck := blockdev.Settle(ctx, os.DirFS(n.Root), n.Limits.Settle)
 	for _, name := range late {
-		problems = append(problems, diag.Warningf("disk_slow", "%s was not ready within %v, and is ignored", name, n.Limits.Settle.Storage))
+		problems = append(problems, diag.Warningf(code.DiskSlow, "%s was not ready within %v, and is ignored", name, n.Limits.Settle.Storage))
 	}
 	if udevStuck {
-		problems = append(problems, diag.Warningf("udev_slow", "udev was still busy after %v, so a disk or network card may have been missed", n.Limits.Settle.Udev))
+		problems = append(problems, diag.Warningf(code.UdevSlow, "udev was still busy after %v, so a disk or network card may have been missed", n.Limits.Settle.Udev))
 	}
 	n.describeMachine()
 	devices := blockdev.List(ctx, n.Root)
 	for _, device := range devices {
 		n.Log.Printf("examined %s", device)
 		if device.Faulty() {
-			problems = append(problems, diag.Warningf("disk_unreadable", "cannot tell what is on %s", device))
+			problems = append(problems, diag.Warningf(code.DiskUnreadable, "cannot tell what is on %s", device))
 		}
 	}
 	n.places.NoCloud = n.open(devices, &problems, source.NoCloudLabel)

@@ -13,6 +13,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
 	"github.com/routerd-iso/routerd-iso/bootstrap/source"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // startNetwork lays the seed's profiles over the image's DHCP, which networkd is already running.
@@ -24,7 +25,7 @@ func (n *node) startNetwork(ctx context.Context) {
 // awaitNetwork gives the bootstrap network its one chance to come up before it is used.
 func (n *node) awaitNetwork(ctx context.Context) {
 	if !n.awaitedNetwork && !n.awaitAddress(ctx, n.Limits.Address) {
-		n.ledger.note("address", diag.Warningf("no_address", "no link had an address after %v", n.Limits.Address).
+		n.ledger.note("address", diag.Warningf(code.NoAddress, "no link had an address after %v", n.Limits.Address).
 			WithHint("check the cable and the DHCP server, or put a static address in the seed"))
 	}
 	n.awaitedNetwork = true
@@ -50,7 +51,7 @@ func (n *node) reportReadyToAzure(ctx context.Context) {
 		cloud := source.Cloud{Provider: source.Azure, URL: platform.Arg(source.MetadataURLArg)}
 		err := cloud.ReportReady(insisting, func(err error) {
 			if err != nil {
-				n.ledger.note("azure", diag.Warningf("azure_ready_pending", "Azure has not yet heard that this VM is ready"))
+				n.ledger.note("azure", diag.Warningf(code.AzureReadyPending, "Azure has not yet heard that this VM is ready"))
 			}
 			once()
 		})
@@ -62,7 +63,7 @@ func (n *node) reportReadyToAzure(ctx context.Context) {
 // handOver takes the bootstrap network down, and only then starts routerd.
 func (n *node) handOver(ctx context.Context) {
 	if !n.image.HasRouterd {
-		n.ledger.note("handover", diag.Problem{Code: "routerd_absent", Severity: diag.Info, Message: "this image has no routerd, so the bootstrap network stays"})
+		n.ledger.note("handover", diag.Problem{Code: code.RouterdAbsent, Severity: diag.Info, Message: "this image has no routerd, so the bootstrap network stays"})
 		return
 	}
 	if n.choice.Bundle == nil {
@@ -104,7 +105,7 @@ func (n *node) startRouterd(ctx context.Context) diag.List {
 // takeNetworkBack is for when routerd does not run. Without a network, nobody could come and look why.
 func (n *node) takeNetworkBack(ctx context.Context, reason string) diag.List {
 	n.startNetwork(ctx)
-	return diag.List{diag.Errorf("routerd_failed", "routerd does not run, so the bootstrap network is back: %s", reason).
+	return diag.List{diag.Errorf(code.RouterdFailed, "routerd does not run, so the bootstrap network is back: %s", reason).
 		WithHint("see journalctl -u routerd")}
 }
 
@@ -154,5 +155,5 @@ func (n *node) keptProfiles(ctx context.Context, choice plan.Choice) ([]netconfi
 	if kept := n.uplinkProfiles(n.uplink(ctx, choice)); kept != nil {
 		return kept, nil
 	}
-	return whole, diag.List{diag.Warningf("uplink_unknown", "keep_uplink_dhcp is set but no link is known to lead to config_url, so all keep DHCP")}
+	return whole, diag.List{diag.Warningf(code.UplinkUnknown, "keep_uplink_dhcp is set but no link is known to lead to config_url, so all keep DHCP")}
 }

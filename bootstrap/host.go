@@ -19,6 +19,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
 	"github.com/routerd-iso/routerd-iso/bootstrap/network"
 	"github.com/routerd-iso/routerd-iso/bootstrap/systemd"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // Paths on a node.
@@ -162,7 +163,7 @@ func failure(action string, err error) diag.List {
 	if err == nil {
 		return nil
 	}
-	problem := diag.Errorf("step_failed", "cannot %s: %v", action, err)
+	problem := diag.Errorf(code.StepFailed, "cannot %s: %v", action, err)
 	errors.As(err, &problem)
 	return diag.List{problem}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/hostkey"
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
 	"github.com/routerd-iso/routerd-iso/bootstrap/source"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // identify gives the node its name and keys, and its bootstrap network.
@@ -80,7 +81,7 @@ func (n *node) becomeNode(ctx context.Context) {
 func (n *node) autologin() (bool, diag.List) {
 	offered := n.places.Platform.Arg(imageinfo.ConsoleArg) == imageinfo.ConsoleAutologin
 	if offered && n.id.Habits.LockConsole && n.id.NeedsConsole {
-		return true, diag.List{diag.Warningf("console_open", "the console logs root in although it was to be locked, because no key or password opens this node").
+		return true, diag.List{diag.Warningf(code.ConsoleOpen, "the console logs root in although it was to be locked, because no key or password opens this node").
 			WithHint("mend or attach the seed")}
 	}
 	return offered && !n.id.Habits.LockConsole, nil
@@ -130,7 +131,7 @@ func (n *node) saveIdentity() diag.List {
 		return append(problems, n.giveUpState()...)
 	}
 	if len(keep.AuthorizedKeys) == 0 && n.id.HasKeys() {
-		problems = append(problems, diag.Warningf("keys_not_kept", "the state disk keeps only the login user's keys, so without its seed this node will have none").
+		problems = append(problems, diag.Warningf(code.KeysNotKept, "the state disk keeps only the login user's keys, so without its seed this node will have none").
 			WithHint("add one under the top-level ssh_authorized_keys, for a login user that is not disabled"))
 	}
 	problems = append(problems, failure("save the SSH host keys", n.stateDisk.SaveHostKeys(n.hostKeys.Files))...)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/cloudconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 func (n *node) applier() *cloudconfig.Applier {
@@ -69,7 +70,7 @@ func (n *node) startOperatorPart(ctx context.Context) {
 		case problems := <-done:
 			report(problems...)
 		case <-time.After(patience):
-			report(diag.Warningf("scripts_running", "packages or scripts are still running after %v", patience))
+			report(diag.Warningf(code.ScriptsRunning, "packages or scripts are still running after %v", patience))
 			n.ledger.note("operator", <-done...)
 		}
 	})

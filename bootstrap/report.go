@@ -16,6 +16,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/fetch"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // reporter tells report_url, the consoles and whoever waits for the status. It is safe for concurrent use.
@@ -78,15 +79,14 @@ func (r *reporter) deliver(ctx context.Context, address string) {
 
 // postStatus makes one attempt, and leaves its outcome in the ledger.
 func (r *reporter) postStatus(ctx context.Context, address string) error {
-	const code = "report_failed"
 	s := r.ledger.status()
 	s.Finished = true
-	s.Problems = slices.DeleteFunc(s.Problems, func(p diag.Problem) bool { return p.Code == code })
+	s.Problems = slices.DeleteFunc(s.Problems, func(p diag.Problem) bool { return p.Code == code.ReportFailed })
 	err := post(ctx, address, s.JSON(), r.limits.Announce*2/3)
 	if err == nil {
 		r.ledger.note("report")
 	} else if ctx.Err() == nil {
-		r.ledger.note("report", diag.Warningf(code, "cannot post the status to %s: %v", fetch.Redact(address), err))
+		r.ledger.note("report", diag.Warningf(code.ReportFailed, "cannot post the status to %s: %v", fetch.Redact(address), err))
 	}
 	return err
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/state"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // Rescue is for when Run has died: it leaves the node reachable, and the status true and finished.
@@ -47,7 +48,7 @@ func Rescue(ctx context.Context, host *Host) error {
 	if err == nil {
 		err = errors.Join(keys.Install(host.path(sshDir)), host.Run(ctx, "systemctl", "--no-block", "restart", "ssh.service"))
 	}
-	s.Problems = append(s.Problems, diag.Errorf("bootstrap_died", "routerd-bootstrap ended before its time").
+	s.Problems = append(s.Problems, diag.Errorf(code.BootstrapDied, "routerd-bootstrap ended before its time").
 		WithHint("see journalctl -u routerd-bootstrap"))
 	s.HostKeys, s.Finished, s.Retrying, s.Result = keys.Fingerprints, true, false, s.Judge()
 	host.announce(s)

@@ -9,6 +9,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // wantsMore reports whether an outage has left the node short of its seed, or on the default config.
@@ -71,7 +72,7 @@ func (n *node) retrySeed(ctx context.Context) {
 	}
 	n.becomeNode(ctx)
 	if before.UserData.SHA256 != nil {
-		n.ledger.note("late seed", diag.Warningf("user_data_late", "the seed came after another document had been applied, so its users, files and commands are skipped"))
+		n.ledger.note("late seed", diag.Warningf(code.UserDataLate, "the seed came after another document had been applied, so its users, files and commands are skipped"))
 		n.switchTo(ctx, choice)
 		n.resume(ctx)
 		return

@@ -13,6 +13,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/media"
 	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
 	"github.com/routerd-iso/routerd-iso/bootstrap/state"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // mountState makes the state disk available, as far as its condition allows.
@@ -65,7 +66,7 @@ func chooseStateDisk(devices []blockdev.Device) (chosen blockdev.Device, problem
 		}
 	}
 	if len(attached) > 1 {
-		problems = append(problems, diag.Warningf("state_disk_ignored", "there are %d state disks, and only %s is used", len(attached), attached[0].Path).
+		problems = append(problems, diag.Warningf(code.StateDiskIgnored, "there are %d state disks, and only %s is used", len(attached), attached[0].Path).
 			WithHint("attach only one"))
 	}
 	if all := slices.Concat(attached, own); len(all) > 0 {

@@ -16,10 +16,11 @@ import (
 	"unicode"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // CodeInvalid is the code of a problem with a bundle's form or content.
-const CodeInvalid = "bundle_invalid"
+const CodeInvalid = code.BundleInvalid
 
 // The names of a bundle's parts.
 const (

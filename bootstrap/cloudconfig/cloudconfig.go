@@ -19,15 +19,6 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 )
 
-// The codes of this package's problems.
-const (
-	codeUser     = "user_failed"
-	codeFile     = "write_file_failed"
-	codeTimezone = "timezone_failed"
-	codeCommand  = "command_failed"
-	codePackage  = "package_failed"
-)
-
 const (
 	workDir    = "/var/lib/routerd-bootstrap"
 	outputPath = workDir + "/output.log"

@@ -13,6 +13,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/fetch"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 const (
@@ -55,12 +56,12 @@ func (s *step) writeFiles(ctx context.Context, now phase) {
 		if err == nil {
 			err = s.writeFile(f)
 		}
-		s.report(codeFile, "write "+item, err)
+		s.report(code.WriteFileFailed, "write "+item, err)
 		changedSSH = changedSSH || err == nil && strings.HasPrefix(f.Path, "/etc/ssh/sshd_config")
 	}
 	// With cloud-init, sshd starts after the files are written. Here it is running.
 	if changedSSH {
-		s.report(codeFile, "make sshd read its new settings", s.reloadSSH(ctx))
+		s.report(code.WriteFileFailed, "make sshd read its new settings", s.reloadSSH(ctx))
 	}
 }
 
@@ -78,7 +79,7 @@ func (s *step) download(ctx context.Context, item string, f *userdata.File) erro
 	case len(f.Content) == 0:
 		return errors.New(p.Message)
 	}
-	s.problems = append(s.problems, diag.Warningf(codeFile, "%s has its inline content: %s", item, p.Message))
+	s.problems = append(s.problems, diag.Warningf(code.WriteFileFailed, "%s has its inline content: %s", item, p.Message))
 	return nil
 }
 

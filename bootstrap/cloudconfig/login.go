@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 const (
@@ -38,9 +39,9 @@ func (s *step) setUpLogin(ctx context.Context) {
 	u, keys := s.loginUser(), s.loginKeys()
 	hasPassword := slices.ContainsFunc(s.config.Passwords, func(p userdata.Password) bool { return p.User == "" })
 	if !s.config.NoDefaultUser || len(keys) > 0 || hasPassword {
-		s.report(codeUser, "set up the login user", s.createLoginUser(ctx, u))
+		s.report(code.UserFailed, "set up the login user", s.createLoginUser(ctx, u))
 	}
-	s.report(codeUser, "install the login user's keys", s.regrant(grant{u.Name, keys}))
+	s.report(code.UserFailed, "install the login user's keys", s.regrant(grant{u.Name, keys}))
 	s.problems = append(s.problems, s.config.CheckLogin(u.Name)...)
 }
 
@@ -78,10 +79,10 @@ func (s *step) regrant(wanted grant) error {
 // to the keys given and does not replace them.
 func (s *step) authorizeUsers() {
 	if len(s.config.WriteFiles) > 0 {
-		s.report(codeUser, "install the login user's keys", s.editKeys(s.loginUser().Name, s.loginKeys(), nil))
+		s.report(code.UserFailed, "install the login user's keys", s.editKeys(s.loginUser().Name, s.loginKeys(), nil))
 	}
 	for i, u := range s.config.Users {
-		s.report(codeUser, "install the keys of "+userLabel(i), s.editKeys(u.Name, u.AuthorizedKeys, nil))
+		s.report(code.UserFailed, "install the keys of "+userLabel(i), s.editKeys(u.Name, u.AuthorizedKeys, nil))
 	}
 }
 
@@ -142,7 +143,7 @@ func (s *step) setPasswordAuth(ctx context.Context) {
 	if err == nil && string(old) != settings && (*allow || old != nil) {
 		err = s.reloadSSH(ctx)
 	}
-	s.report(codeUser, "apply ssh_pwauth", err)
+	s.report(code.UserFailed, "apply ssh_pwauth", err)
 }
 
 func (s *step) reloadSSH(ctx context.Context) error {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // updateTries is how often the package index is asked for: routerd has only
@@ -35,7 +36,7 @@ func (s *step) installPackages(ctx context.Context, limit time.Duration) {
 		// One source that answers may be all that the packages need.
 		if len(names) > 0 && apt(append([]string{"install", "--"}, names...)...) == nil {
 			if updateErr != nil {
-				s.problems = append(s.problems, diag.Warningf(codePackage, "the packages are installed, but a package source did not answer").
+				s.problems = append(s.problems, diag.Warningf(code.PackageFailed, "the packages are installed, but a package source did not answer").
 					WithHint("the output of apt-get is in "+outputPath))
 			}
 			return
@@ -44,10 +45,10 @@ func (s *step) installPackages(ctx context.Context, limit time.Duration) {
 			break
 		}
 	}
-	s.report(codePackage, "update the package index", updateErr)
+	s.report(code.PackageFailed, "update the package index", updateErr)
 	// apt installs nothing if one name is unknown.
 	for i, name := range names {
-		s.report(codePackage, fmt.Sprintf("install item %d of packages", i+1), apt("install", "--", name))
+		s.report(code.PackageFailed, fmt.Sprintf("install item %d of packages", i+1), apt("install", "--", name))
 	}
 }
 

@@ -11,13 +11,14 @@ import (
 	"syscall"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // setPasswords sets those under users and then those of chpasswd, which win.
 func (s *step) setPasswords(ctx context.Context) {
 	own := func(label string, u userdata.User) {
 		if value := cmp.Or(u.HashedPassword, u.PlainPassword); value != "" {
-			s.report(codeUser, "set the password of "+label, s.setOwnPassword(ctx, u, userdata.Password{Value: value, Hashed: u.HashedPassword != ""}))
+			s.report(code.UserFailed, "set the password of "+label, s.setOwnPassword(ctx, u, userdata.Password{Value: value, Hashed: u.HashedPassword != ""}))
 		}
 	}
 	own("the login user", s.loginUser())
@@ -30,7 +31,7 @@ func (s *step) setPasswords(ctx context.Context) {
 		if err == nil && s.config.ExpirePasswords {
 			err = s.tool(ctx, "", "passwd", "--expire", "--", p.User)
 		}
-		s.report(codeUser, fmt.Sprintf("set password %d of password or chpasswd", i+1), err)
+		s.report(code.UserFailed, fmt.Sprintf("set password %d of password or chpasswd", i+1), err)
 	}
 }
 

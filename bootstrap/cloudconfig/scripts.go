@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // runCommands runs the items of bootcmd or runcmd as cloud-init does: as one
@@ -44,7 +45,7 @@ func (s *step) runScript(ctx context.Context, name string, body []byte, limit ti
 		err = s.run(ctx, name, limit, Command{Args: []string{path}})
 	}
 	_ = os.Remove(path) // it may hold secrets
-	s.report(codeCommand, "finish the commands of user-data", err)
+	s.report(code.CommandFailed, "finish the commands of user-data", err)
 }
 
 // writeExecutable keeps other goroutines from forking meanwhile: a child that

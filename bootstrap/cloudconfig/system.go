@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // ownAddress is where Debian and Ubuntu put the machine's own name.
@@ -37,12 +38,12 @@ func (s *step) writeHosts() {
 	if strings.HasPrefix(s.config.FQDN, s.Hostname+".") || s.config.Hostname == s.Hostname && s.config.FQDN != "" && s.config.FQDN != s.Hostname {
 		hosts += s.config.FQDN + " "
 	}
-	s.report(codeFile, "write /etc/hosts", s.putSystemFile("/etc/hosts", hosts+s.Hostname+"\n", 0o644))
+	s.report(code.WriteFileFailed, "write /etc/hosts", s.putSystemFile("/etc/hosts", hosts+s.Hostname+"\n", 0o644))
 }
 
 func (s *step) setTimezone() {
 	if s.config.Timezone != "" {
-		s.report(codeTimezone, "set timezone", s.linkZone(s.config.Timezone))
+		s.report(code.TimezoneFailed, "set timezone", s.linkZone(s.config.Timezone))
 	}
 }
 

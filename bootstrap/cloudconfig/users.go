@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 const (
@@ -39,7 +40,7 @@ func (s *step) loginUser() userdata.User {
 
 func (s *step) createUsers(ctx context.Context) {
 	for i, u := range s.config.Users {
-		s.report(codeUser, "set up "+userLabel(i), s.createUser(ctx, u))
+		s.report(code.UserFailed, "set up "+userLabel(i), s.createUser(ctx, u))
 	}
 }
 

@@ -15,14 +15,15 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // The codes of this package's problems. It also passes on bundle.CodeInvalid.
 const (
-	CodeFailed           = "fetch_failed"
-	CodeDigestMismatch   = "sha256_mismatch"
-	CodeDigestRequired   = "digest_required"
-	CodeSignatureInvalid = "signature_invalid"
+	CodeFailed           = code.FetchFailed
+	CodeDigestMismatch   = code.SHA256Mismatch
+	CodeDigestRequired   = code.DigestRequired
+	CodeSignatureInvalid = code.SignatureInvalid
 )
 
 // Request says which config to fetch, and what it must satisfy.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // NIC is an Ethernet card of the machine.
@@ -39,7 +40,7 @@ func (c Config) Bind(nics []NIC) (Config, diag.List) {
 		}
 		if len(cards) == 0 {
 			if l.Kind == Ethernet {
-				problems = append(problems, diag.Warningf("network_link_missing", "no network card matches link %s of the network settings", strings.TrimSpace(yamldoc.Name(l.ID)+" "+l.MAC)).
+				problems = append(problems, diag.Warningf(code.NetworkLinkMissing, "no network card matches link %s of the network settings", strings.TrimSpace(yamldoc.Name(l.ID)+" "+l.MAC)).
 					WithHint("compare its MAC address with the machine's"))
 			}
 			bound.Links = append(bound.Links, l)

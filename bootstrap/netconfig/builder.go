@@ -11,6 +11,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // builder collects links from any of the formats, and checks them.
@@ -42,7 +43,7 @@ func (b *builder) fail(at diag.Problem, format string, args ...any) {
 func (b *builder) decode(n *yaml.Node, path string, into any) bool {
 	problems := b.doc.DecodeNode(n, path, into)
 	for i, p := range problems {
-		if p.Code == "unknown_key" {
+		if p.Code == code.UnknownKey {
 			problems[i].Severity, problems[i].Message = diag.Warning, p.Message+" is ignored"
 		}
 	}

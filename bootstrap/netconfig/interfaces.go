@@ -9,6 +9,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // iface gathers the stanzas of one link in an interfaces file.
@@ -79,7 +80,7 @@ func (b *builder) option(v *iface, words []string, at diag.Problem) {
 			return
 		}
 	}
-	at.Code, at.Severity, at.Message = "unknown_key", diag.Warning, "unknown option "+yamldoc.Name(name)+" is ignored"
+	at.Code, at.Severity, at.Message = code.UnknownKey, diag.Warning, "unknown option "+yamldoc.Name(name)+" is ignored"
 	b.problems = append(b.problems, at)
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 const (
@@ -108,12 +109,12 @@ func Parse(name string, data []byte) (Config, diag.List) {
 	config := b.finish()
 	for i, p := range b.problems {
 		if p.Severity == diag.Error {
-			b.problems[i].Code = "network_config_invalid"
+			b.problems[i].Code = code.NetworkConfigInvalid
 		}
 	}
 	b.problems.Sort()
 	if len(b.problems) > maxProblems {
-		last := diag.Warningf("too_many_problems", "%d more problems are not shown", len(b.problems)-maxProblems)
+		last := diag.Warningf(code.TooManyProblems, "%d more problems are not shown", len(b.problems)-maxProblems)
 		if last.File = name; b.problems.HasErrors() {
 			last.Severity = diag.Error
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 type openStackData struct {
@@ -56,7 +57,7 @@ func nameServers(services []openStackService) (dns servers) {
 // pass in silence.
 func (b *builder) openStack(root *yaml.Node) {
 	var data openStackData
-	problems := slices.DeleteFunc(b.doc.DecodeNode(root, "", &data), func(p diag.Problem) bool { return p.Code == "unknown_key" })
+	problems := slices.DeleteFunc(b.doc.DecodeNode(root, "", &data), func(p diag.Problem) bool { return p.Code == code.UnknownKey })
 	if b.problems = append(b.problems, problems...); len(problems) > 0 {
 		return
 	}

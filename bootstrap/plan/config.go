@@ -11,6 +11,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/fetch"
 	"github.com/routerd-iso/routerd-iso/bootstrap/routerconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // Choice is the config that a node is to run.
@@ -73,7 +74,7 @@ func (m *Machine) Choose(ctx context.Context, id *Identity) Choice {
 
 // NotFetched is the note on a URL that was taken on trust.
 func NotFetched(what string) diag.Problem {
-	return diag.Problem{Code: "not_fetched", Severity: diag.Info, Message: what + " was not tried", Hint: "--fetch tries it"}
+	return diag.Problem{Code: code.NotFetched, Severity: diag.Info, Message: what + " was not tried", Hint: "--fetch tries it"}
 }
 
 func passedOver(name string, loss diag.Severity, err error) diag.Problem {
@@ -92,7 +93,7 @@ func (m *Machine) fromDisk(_ context.Context, id *Identity) (*Choice, error) {
 	}
 	for _, volume := range m.ConfigDisks {
 		if id.Config.Routerd.Pointer.URL == "" && !(configDisk{volume}).offersOtherwise(id.names) {
-			return nil, diag.Errorf("config_not_found", "%s has no config for %s", volume.Name, id.Hostname).
+			return nil, diag.Errorf(code.ConfigNotFound, "%s has no config for %s", volume.Name, id.Hostname).
 				WithHint("add router.yaml or %s/%s.yaml", hostsDir, id.Hostname)
 		}
 	}

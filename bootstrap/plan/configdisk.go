@@ -11,6 +11,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/netconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/source"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 const hostsDir = "routerd/hosts"
@@ -29,7 +30,7 @@ func (m *Machine) diskWith(problems *diag.List, what string, paths []string) (fi
 		case first.Files == nil:
 			first = configDisk{volume}
 		default:
-			*problems = append(*problems, diag.Warningf("config_disk_ignored", "the %s on %s is ignored, because there is one on %s", what, volume.Name, first.Name).
+			*problems = append(*problems, diag.Warningf(code.ConfigDiskIgnored, "the %s on %s is ignored, because there is one on %s", what, volume.Name, first.Name).
 				WithHint("attach only one config disk"))
 		}
 	}
@@ -132,7 +133,7 @@ func (m *Machine) diskWithConfig(id *Identity) configDisk {
 	for _, volume := range m.ConfigDisks {
 		config, _ := configDisk{volume}.find(id.names.configs()...)
 		if secrets, _ := (configDisk{volume}).find(id.names.places(bundle.SecretsDir)...); config == "" && secrets != "" {
-			id.Problems = append(id.Problems, diag.Warningf("secrets_ignored", "%s on %s is not installed, because that disk has no config for this node", secrets, volume.Name).
+			id.Problems = append(id.Problems, diag.Warningf(code.SecretsIgnored, "%s on %s is not installed, because that disk has no config for this node", secrets, volume.Name).
 				WithHint("put router.yaml on the disk, or the secrets in the config's bundle"))
 		}
 	}

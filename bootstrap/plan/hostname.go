@@ -8,6 +8,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/state"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // DefaultHostname is the name of a node that nothing names.
@@ -69,10 +70,10 @@ func (m *Machine) chooseHostname(id *Identity, names naming, meta userdata.MetaD
 	switch {
 	case id.Hostname == "":
 		id.Hostname = DefaultHostname
-		id.Problems = append(id.Problems, diag.Warningf("hostname_missing", "nothing names this node, so it is called %s", DefaultHostname).
+		id.Problems = append(id.Problems, diag.Warningf(code.HostnameMissing, "nothing names this node, so it is called %s", DefaultHostname).
 			WithHint("set hostname in the user-data"))
 	case id.Config.Hostname == "":
-		id.Problems = append(id.Problems, diag.Warningf("identity_from_state", "no seed names this node, so it takes its name from the state disk"))
+		id.Problems = append(id.Problems, diag.Warningf(code.IdentityFromState, "no seed names this node, so it takes its name from the state disk"))
 	}
 	id.otherNames = slices.DeleteFunc(names.given, func(name string) bool { return strings.EqualFold(name, id.Hostname) })
 	if names.lost || len(id.otherNames) == 0 {

@@ -9,10 +9,11 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // CodeInvalid is the code of every problem with a router.yaml.
-const CodeInvalid = "config_invalid"
+const CodeInvalid = code.ConfigInvalid
 
 const (
 	apiGroup = "routerd.net/"

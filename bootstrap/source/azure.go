@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 const azureWireServer = "http://168.63.129.16"
@@ -42,7 +43,7 @@ func (c Cloud) readAzure(ctx context.Context) (*Seed, error) {
 	}
 	seed.setEncodedUserData(compute.UserData)
 	if compute.UserData == "" && hasCustomData(ctx, imds) {
-		problem := diag.Errorf("custom_data_ignored", "this VM was given custom data, which Azure offers only at the first boot")
+		problem := diag.Errorf(code.CustomDataIgnored, "this VM was given custom data, which Azure offers only at the first boot")
 		problem.Hint = "give the document as user data: az vm update --user-data FILE"
 		seed.report(problem)
 	}
@@ -90,7 +91,7 @@ func (c Cloud) ReportReady(ctx context.Context, attempted func(error)) error {
 		return err
 	})
 	if err != nil {
-		return diag.Errorf("azure_ready_failed", "cannot tell Azure that this VM is ready: %v", err)
+		return diag.Errorf(code.AzureReadyFailed, "cannot tell Azure that this VM is ready: %v", err)
 	}
 	return nil
 }

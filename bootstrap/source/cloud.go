@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // linkLocal is where all three clouds keep their metadata service.
@@ -43,7 +44,7 @@ func (c Cloud) Read(ctx context.Context) (*Seed, error) {
 	read := map[Provider]func(context.Context) (*Seed, error){AWS: c.readAWS, Azure: c.readAzure, OCI: c.readOCI}[c.Provider]
 	seed, err := read(ctx)
 	if err != nil {
-		return nil, diag.Errorf("metadata_unavailable", "cannot read the %s metadata service: %v", c.Provider, err)
+		return nil, diag.Errorf(code.MetadataUnavailable, "cannot read the %s metadata service: %v", c.Provider, err)
 	}
 	seed.Provider, seed.Problems = c.Provider, slices.Concat(c.known, seed.Problems)
 	return seed, nil
@@ -60,7 +61,7 @@ func (c Cloud) service(header http.Header, transient []int, bases ...string) *se
 func (s *Seed) setEncodedUserData(text string) {
 	data, err := base64.StdEncoding.DecodeString(strings.Join(strings.Fields(text), ""))
 	if err != nil {
-		s.report(diag.Errorf("user_data_invalid", "the metadata service's user-data is not base64: %v", err))
+		s.report(diag.Errorf(code.UserDataInvalid, "the metadata service's user-data is not base64: %v", err))
 		s.UserDataLost = true
 		return
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 const openStackDir = "openstack/latest/"
@@ -31,7 +32,7 @@ func (c candidate) read() (*Seed, bool) {
 		r.readNoCloud()
 	}
 	if !r.found && len(r.seed.Problems) == 0 {
-		r.seed.report(diag.Errorf("seed_empty", "%s has neither user-data nor meta-data", c.Name).
+		r.seed.report(diag.Errorf(code.SeedEmpty, "%s has neither user-data nor meta-data", c.Name).
 			WithHint("put the files at the top of the disk, under exactly those names"))
 	}
 	return r.seed, r.found
@@ -74,7 +75,7 @@ func (r *reader) readUserData(names ...string) {
 func (r *reader) readMetaData(names ...string) {
 	data, present := r.first(names...)
 	if !present && r.found {
-		r.seed.report(diag.Warningf("meta_data_missing", "%s has no %s, so cloud-init would ignore it", r.Name, names[0]))
+		r.seed.report(diag.Warningf(code.MetaDataMissing, "%s has no %s, so cloud-init would ignore it", r.Name, names[0]))
 	}
 	meta, problems := userdata.ParseMetaData(path.Base(names[0]), data)
 	r.seed.Meta = meta
@@ -108,7 +109,7 @@ func Unreadable(disk, name string, err error) diag.Problem {
 	if pathErr := new(fs.PathError); errors.As(err, &pathErr) {
 		err = pathErr.Err
 	}
-	return diag.Errorf("disk_unreadable", "cannot read %s on %s: %v", name, disk, err).
+	return diag.Errorf(code.DiskUnreadable, "cannot read %s on %s: %v", name, disk, err).
 		WithHint("write the disk again")
 }
 

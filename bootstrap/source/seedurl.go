@@ -14,6 +14,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/fetch"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // dmiFields maps the names in a seed URL's __dmi.NAME__ to those in sysfs.
@@ -70,7 +71,7 @@ func (p Places) followHints(seed *Seed) Remote {
 		found, _ := candidate{Volume{dir, files}, NoCloud}.read()
 		*seed = *seed.completedBy(found)
 	default:
-		seed.report(diag.Errorf("seed_url_invalid", "cannot read a seed from %s", fetch.Redact(from)).
+		seed.report(diag.Errorf(code.SeedURLInvalid, "cannot read a seed from %s", fetch.Redact(from)).
 			WithHint("give an http or https URL, or a folder in the image"))
 	}
 	return nil
@@ -144,7 +145,7 @@ func (u seedURL) Read(ctx context.Context) (*Seed, error) {
 		if problem := new(diag.Problem); errors.As(failure, problem) {
 			failure = errors.New(problem.Message)
 		}
-		return nil, diag.Errorf("metadata_unavailable", "cannot read the seed at %s: %v", fetch.Redact(u.base), failure)
+		return nil, diag.Errorf(code.MetadataUnavailable, "cannot read the seed at %s: %v", fetch.Redact(u.base), failure)
 	}
 	found.Meta, found.Problems = userdata.ParseMetaData("meta-data", metaData)
 	return u.local.completedBy(found), nil

@@ -12,6 +12,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/fetch"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // Provider is the kind of place that a seed comes from.
@@ -76,7 +77,7 @@ func (s *Seed) addKeys(texts ...string) {
 func (s *Seed) reportIgnored(what string, err error) {
 	problem := diag.Problem{Message: err.Error()}
 	errors.As(err, &problem)
-	s.report(diag.Warningf("meta_data_ignored", "the provider's %s is ignored: %s", what, problem.Message))
+	s.report(diag.Warningf(code.MetaDataIgnored, "the provider's %s is ignored: %s", what, problem.Message))
 }
 
 // Remote is a seed that takes the network to read.
@@ -119,12 +120,12 @@ func Find(places Places) (*Seed, Remote) {
 	case None, AWS, Azure, OCI:
 	default:
 		seed = places.attached("")
-		seed.report(diag.Errorf("provider_unknown", "the kernel argument %s names no provider", ProviderArg).
+		seed.report(diag.Errorf(code.ProviderUnknown, "the kernel argument %s names no provider", ProviderArg).
 			WithHint("use nocloud, configdrive, aws, azure, oci or none"))
 	}
 	cloud := places.Platform.Cloud()
 	if cloud != None && named == "" && (seed.Provider != None || places.Platform.hints() != hints{}) {
-		seed.report(diag.Warningf("seed_ignored", "the %s metadata service is not asked, because there is another seed", cloud).
+		seed.report(diag.Warningf(code.SeedIgnored, "the %s metadata service is not asked, because there is another seed", cloud).
 			WithHint("remove that seed, or choose with the kernel argument %s", ProviderArg))
 	}
 	if named == "" || named == NoCloud {
@@ -148,7 +149,7 @@ func (p Places) attached(only Provider) *Seed {
 		switch {
 		case only != "" && only != c.provider:
 		case seed != nil:
-			problems = append(problems, diag.Warningf("seed_ignored", "the seed on %s is ignored, because there is one on %s", c.Name, winner).
+			problems = append(problems, diag.Warningf(code.SeedIgnored, "the seed on %s is ignored, because there is one on %s", c.Name, winner).
 				WithHint("attach only one seed"))
 		default:
 			found, ok := c.read()

@@ -17,18 +17,19 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // The codes of this package's problems.
 const (
 	// CodeNewer means that nothing may write to the disk, routerd included.
-	CodeNewer         = "state_newer"
-	CodeCorrupt       = "state_corrupt"
-	CodeFull          = "state_full"
-	CodeReadOnly      = "state_read_only"
-	CodeWriteFailed   = "state_write_failed"
-	CodeCloned        = "state_cloned"
-	CodeInstallFailed = "install_failed"
+	CodeNewer         = code.StateNewer
+	CodeCorrupt       = code.StateCorrupt
+	CodeFull          = code.StateFull
+	CodeReadOnly      = code.StateReadOnly
+	CodeWriteFailed   = code.StateWriteFailed
+	CodeCloned        = code.StateCloned
+	CodeInstallFailed = code.InstallFailed
 )
 
 // format is the version of the layout that this release writes.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // The outer headers of a composed document. The first two describe the operator's
@@ -71,11 +72,11 @@ func Compose(platform Platform, operator *Document, allowSecrets bool) ([]byte, 
 // the platform's settings require.
 func (d *Document) conflicts() diag.List {
 	if d.Damaged {
-		return diag.List{diag.Errorf("user_data_invalid", "cannot keep user-data of which some could not be read").WithHint("mend it, or give another document")}
+		return diag.List{diag.Errorf(code.UserDataInvalid, "cannot keep user-data of which some could not be read").WithHint("mend it, or give another document")}
 	}
 	hash := d.Platform.PasswordHash
 	if password := yamldoc.Get(d.merged, "password"); hash != "" && !isPortableHash(hash) && !yamldoc.IsNull(password) {
-		return diag.List{d.origin.locate(diag.Errorf("invalid_value", "password would replace the platform's password hash").WithHint("remove one of the two"), password)}
+		return diag.List{d.origin.locate(diag.Errorf(code.InvalidValue, "password would replace the platform's password hash").WithHint("remove one of the two"), password)}
 	}
 	return nil
 }
@@ -91,7 +92,7 @@ func underSeedRules(parts []part) []part {
 func ignoredMergeHeaders(parts []part) (problems diag.List) {
 	for _, p := range parts {
 		if p.mediaType == typeCloudConfig && p.mergeType != "" && p.mergeType != seedMergeType {
-			problems = append(problems, p.locate(diag.Warningf("merge_ignored", "in a seed, this part's Merge-Type header gives way to %s", seedMergeType).
+			problems = append(problems, p.locate(diag.Warningf(code.MergeIgnored, "in a seed, this part's Merge-Type header gives way to %s", seedMergeType).
 				WithHint("to keep the part's rules, write them as merge_how")))
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // maxFileBytes bounds the decoded content of all write_files together.
@@ -50,7 +51,7 @@ func (r *reader) file(item field) File {
 		r.invalid(item, "has no path", "add one")
 	}
 	if file.Path == routerConfigPath && !file.Defer {
-		r.report(item.Node, diag.Warningf("file_overwritten", "write_files names %s, which a node replaces by the config that it chooses", routerConfigPath).
+		r.report(item.Node, diag.Warningf(code.FileOverwritten, "write_files names %s, which a node replaces by the config that it chooses", routerConfigPath).
 			WithHint("give the config by routerd.config_url, or on a config disk"))
 	}
 	if !yamldoc.IsNull(content.Node) {
@@ -97,7 +98,7 @@ func (r *reader) content(f field, encoding string) []byte {
 	}
 	if r.fileBytes += len(data); errors.Is(err, errTooLarge) || r.fileBytes > maxFileBytes {
 		r.fileBytes = maxFileBytes
-		r.report(f.Node, diag.Errorf("too_large", "cannot unpack write_files to more than %d bytes in all", maxFileBytes).WithHint("put large files in the image's overlay"))
+		r.report(f.Node, diag.Errorf(code.TooLarge, "cannot unpack write_files to more than %d bytes in all", maxFileBytes).WithHint("put large files in the image's overlay"))
 	} else if err != nil {
 		r.invalid(f, "is not in the encoding that the item declares", "encode it again, or correct the encoding key")
 	}
@@ -117,7 +118,7 @@ func (r *reader) mode(f field, mode *uint32) {
 		decimal, notDecimal := strconv.ParseUint(text, 10, 12)
 		usual := []uint64{0o400, 0o500, 0o550, 0o555, 0o640, 0o644, 0o660, 0o664, 0o770, 0o777}
 		if err == nil && !slices.Contains(usual, decimal) {
-			r.report(f.Node, diag.Errorf("ambiguous_permissions", "%s is a decimal number, which is not the mode that it looks like", f.path).
+			r.report(f.Node, diag.Errorf(code.AmbiguousPermissions, "%s is a decimal number, which is not the mode that it looks like", f.path).
 				WithHint("write it in quotes with a leading zero: '%04o'", value))
 			return
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // config reads the top level of a merged document.
@@ -58,7 +59,7 @@ func (r *reader) fqdn(f field) string {
 	return r.checked(f, func(text string) (string, error) {
 		// Proxmox appends its whole list of search domains.
 		if first, _, several := strings.Cut(text, " "); several && strings.Contains(first, ".") {
-			r.report(f.Node, diag.Warningf("invalid_hostname", "fqdn holds several names; the first is used").WithHint("give one search domain"))
+			r.report(f.Node, diag.Warningf(code.InvalidHostname, "fqdn holds several names; the first is used").WithHint("give one search domain"))
 			text = first
 		}
 		return normaliseHostname(text)
@@ -89,7 +90,7 @@ func (r *reader) passwordAuth(f field) *bool {
 func (r *reader) skipUpgrade(f field) {
 	var on bool
 	if r.setBool(&on)(f); on {
-		r.report(f.Node, diag.Problem{Code: "key_skipped", Severity: diag.Info,
+		r.report(f.Node, diag.Problem{Code: code.KeySkipped, Severity: diag.Info,
 			Message: f.path + " is skipped: the root filesystem lives in RAM", Hint: "build a new image to upgrade"})
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // mergeParts merges each part into those before it, by that part's own rules.
@@ -24,7 +25,7 @@ func (r *reader) mergeParts(parts []part) *yaml.Node {
 		if err != nil {
 			r.droppedPart = true
 			r.report(cmp.Or(mergeDeclaration(p.root), p.root),
-				diag.Errorf("invalid_merge_rule", "cannot use the merge rules: %v", err).WithHint("write, for example, %s", seedMergeType))
+				diag.Errorf(code.InvalidMergeRule, "cannot use the merge rules: %v", err).WithHint("write, for example, %s", seedMergeType))
 			continue
 		}
 		merged = next
@@ -118,7 +119,7 @@ func (m *merger) mergeMap(earlier, later *yaml.Node, path string) *yaml.Node {
 			content[i], content[i+1] = nil, nil
 		case m.rules.has("dict", "replace"):
 			if !m.declared && !equal(content[i+1], value) {
-				m.report(key, diag.Warningf("merge_replaced", "this part replaces the key %s of an earlier part", yamldoc.Name(inner)).
+				m.report(key, diag.Warningf(code.MergeReplaced, "this part replaces the key %s of an earlier part", yamldoc.Name(inner)).
 					WithHint("merge rules do not carry forward: to add to it, give this part merge_how: %s", seedMergeType))
 			}
 			content[i], content[i+1] = key, value
@@ -159,7 +160,7 @@ func (m *merger) mergeList(earlier, later *yaml.Node, path string) *yaml.Node {
 	for i, item := range items {
 		switch {
 		case i == len(content):
-			m.report(item, diag.Warningf("merge_ignored", "the items of %s from here on are ignored: list() replaces item by item", yamldoc.Name(path)).WithHint("use list(append)"))
+			m.report(item, diag.Warningf(code.MergeIgnored, "the items of %s from here on are ignored: list() replaces item by item", yamldoc.Name(path)).WithHint("use list(append)"))
 			return m.derive(earlier, content)
 		case m.recurses("list", item):
 			content[i] = m.merge(content[i], item, path)
@@ -173,7 +174,7 @@ func (m *merger) mergeList(earlier, later *yaml.Node, path string) *yaml.Node {
 // keep returns the earlier value, and warns if that loses anything.
 func (m *merger) keep(earlier, later *yaml.Node, path string) *yaml.Node {
 	if !yamldoc.IsNull(later) && !equal(earlier, later) {
-		m.report(later, diag.Warningf("merge_ignored", "this value of %s is ignored: the platform's settings or an earlier part set it, and win", yamldoc.Name(path)).
+		m.report(later, diag.Warningf(code.MergeIgnored, "this value of %s is ignored: the platform's settings or an earlier part set it, and win", yamldoc.Name(path)).
 			WithHint("remove one of the two, or set merge_how"))
 	}
 	return earlier

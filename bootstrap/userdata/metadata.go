@@ -11,6 +11,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // MetaData is a NoCloud meta-data file, or a config drive's meta_data.json.
@@ -39,7 +40,7 @@ func ParseMetaData(name string, data []byte) (MetaData, diag.List) {
 		problems = append(problems, r.problems...)
 	}
 	for i := range problems {
-		problems[i].File, problems[i].Code = name, "meta_data_invalid"
+		problems[i].File, problems[i].Code = name, code.MetaDataInvalid
 	}
 	return m, capped(problems)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 const (
@@ -34,7 +35,7 @@ type splitter struct {
 func (s *splitter) report(at place, p diag.Problem) { s.problems = append(s.problems, at.locate(p)) }
 
 func (s *splitter) malformed(at place, reason, hint string) {
-	s.report(at, diag.Errorf("invalid_mime", "cannot read MIME: %s", reason).WithHint("%s", hint))
+	s.report(at, diag.Errorf(code.InvalidMIME, "cannot read MIME: %s", reason).WithHint("%s", hint))
 }
 
 func isMIME(start []byte) bool {
@@ -83,7 +84,7 @@ func (s *splitter) entity(data []byte, at place, depth int) textproto.MIMEHeader
 	case !multipart:
 		s.leaf(header, mediaType, body, bodyAt)
 	case depth == maxMIMEDepth:
-		s.report(at, diag.Errorf("too_deep", "cannot read MIME that is nested more than %d deep", maxMIMEDepth).WithHint("put the parts side by side"))
+		s.report(at, diag.Errorf(code.TooDeep, "cannot read MIME that is nested more than %d deep", maxMIMEDepth).WithHint("put the parts side by side"))
 	default:
 		s.multipart(body, "--"+params["boundary"], bodyAt, depth)
 	}
@@ -118,7 +119,7 @@ func (s *splitter) multipart(body []byte, delimiter string, at place, depth int)
 
 func (s *splitter) leaf(header textproto.MIMEHeader, mediaType string, body []byte, at place) {
 	if s.leaves++; s.leaves > maxParts {
-		s.report(at, diag.Errorf("too_many_values", "cannot read more than %d MIME parts", maxParts).WithHint("join some of the parts"))
+		s.report(at, diag.Errorf(code.TooManyValues, "cannot read more than %d MIME parts", maxParts).WithHint("join some of the parts"))
 		return
 	}
 	p := part{

@@ -12,6 +12,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 const (
@@ -127,7 +128,7 @@ func sniff(start []byte) string {
 }
 
 func missingHeader(start []byte) diag.Problem {
-	p := diag.Errorf("missing_header", `cannot use user-data that starts with neither "#cloud-config" nor "#!"`)
+	p := diag.Errorf(code.MissingHeader, `cannot use user-data that starts with neither "#cloud-config" nor "#!"`)
 	switch lower := bytes.ToLower(start); {
 	case bytes.HasPrefix(lower, []byte("# cloud-config")):
 		return p.WithHint(`remove the space after "#"`)
@@ -153,7 +154,7 @@ func unsupported(mediaType string) diag.Problem {
 	case "text/cloud-config-archive", "text/cloud-config-jsonp", "text/part-handler":
 		name, hint = "#"+strings.TrimPrefix(mediaType, "text/"), "use #cloud-config documents and scripts, in MIME multipart if there are several"
 	}
-	return diag.Errorf("unsupported_format", "cannot use %s", name).WithHint("%s", hint)
+	return diag.Errorf(code.UnsupportedFormat, "cannot use %s", name).WithHint("%s", hint)
 }
 
 // origins names the file of each parsed node, since a merged tree has several.
@@ -173,7 +174,7 @@ func (o origins) parse(parts []part) diag.List {
 		switch {
 		case doc == nil || yamldoc.IsNull(doc.Root):
 		case doc.Root.Kind != yaml.MappingNode:
-			problem := diag.Errorf("not_a_map", "cannot use #cloud-config whose top level is %s: it must be a map", yamldoc.Describe(doc.Root))
+			problem := diag.Errorf(code.NotAMap, "cannot use #cloud-config whose top level is %s: it must be a map", yamldoc.Describe(doc.Root))
 			problems = append(problems, doc.AtNode(problem.WithHint(`write "key: value" lines`), doc.Root))
 		default:
 			p.root = doc.Root

@@ -7,6 +7,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // passwords reads chpasswd, and password if that names nobody.
@@ -23,7 +24,7 @@ func (r *reader) passwords(root *yaml.Node, c *Config) {
 		case len(c.Passwords) == 0:
 			c.Passwords = []Password{r.guessPassword(f, "", value)}
 		case value != c.DefaultUser.HashedPassword:
-			r.report(f.Node, diag.Warningf("key_skipped", "password is skipped, because chpasswd names users").WithHint("add the login user to chpasswd.users"))
+			r.report(f.Node, diag.Warningf(code.KeySkipped, "password is skipped, because chpasswd names users").WithHint("add the login user to chpasswd.users"))
 		}
 	}
 	c.ExpirePasswords = expire && len(c.Passwords) > 0
@@ -44,7 +45,7 @@ func (r *reader) guessPassword(f field, user, value string) Password {
 		return Password{User: user, Random: true}
 	}
 	if isHash(value) && !isPortableHash(value) {
-		r.report(f.Node, diag.Warningf("unportable_hash", "%s is taken as a hash, but cloud-init would take this kind as plain text", f.path).
+		r.report(f.Node, diag.Warningf(code.UnportableHash, "%s is taken as a hash, but cloud-init would take this kind as plain text", f.path).
 			WithHint("use chpasswd.users with type: hash"))
 	}
 	return Password{User: user, Value: value, Hashed: isHash(value)}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // reader turns YAML into a Config. A bad value is reported and left out.
@@ -38,7 +39,7 @@ func (r *reader) report(n *yaml.Node, p diag.Problem) {
 }
 
 func (r *reader) invalid(f field, reason, hint string) {
-	r.report(f.Node, diag.Errorf("invalid_value", "%s %s", f.path, reason).WithHint("%s", hint))
+	r.report(f.Node, diag.Errorf(code.InvalidValue, "%s %s", f.path, reason).WithHint("%s", hint))
 }
 
 func (r *reader) wrongType(f field, want string) {
@@ -118,7 +119,7 @@ func (r *reader) checked(f field, normalise func(string) (string, error)) string
 
 // problemAt names the key that an error of this package's checks is about.
 func problemAt(path string, err error) diag.Problem {
-	p := diag.Errorf("invalid_value", "%v", err)
+	p := diag.Errorf(code.InvalidValue, "%v", err)
 	errors.As(err, &p)
 	p.Message = path + ": " + p.Message
 	return p
@@ -154,7 +155,7 @@ func unknownKey(parent, key string, known []string) diag.Problem {
 	if parent != "" {
 		name += " in " + parent
 	}
-	p := diag.Warningf("unknown_key", "unknown key %s is ignored", name)
+	p := diag.Warningf(code.UnknownKey, "unknown key %s is ignored", name)
 	switch {
 	case key != "" && strings.Contains(unsupportedKeys, " "+strings.ReplaceAll(key, "-", "_")+" "):
 		return p.WithHint("cloud-init has this key, but a node does not act on it")

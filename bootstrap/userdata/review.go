@@ -11,6 +11,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // Review returns warnings about a document that is valid but, if it is all that
@@ -25,21 +26,21 @@ func (d *Document) Review() (problems diag.List) {
 	}
 	c := &d.Config
 	if len(d.merged.Content)+len(c.Scripts) > 0 && c.Hostname == "" && yamldoc.IsNull(yamldoc.Get(d.merged, "hostname")) {
-		warn(diag.Warningf("hostname_missing", "the document gives no hostname").WithHint("add one, unless meta-data or --hostname does"), firstOf(d.merged, nil))
+		warn(diag.Warningf(code.HostnameMissing, "the document gives no hostname").WithHint("add one, unless meta-data or --hostname does"), firstOf(d.merged, nil))
 	}
 	if c.NoDefaultUser {
-		warn(diag.Warningf("users_without_default", `users leaves out "default", so to cloud-init there is no login user for the top-level keys and password`).
+		warn(diag.Warningf(code.UsersWithoutDefault, `users leaves out "default", so to cloud-init there is no login user for the top-level keys and password`).
 			WithHint(`add "- default" to the list`), keyOf(d.merged, "users"))
 	}
 	for _, p := range c.CheckLogin("root") {
 		warn(p.WithHint("name another login user, unless the image has one: --login-user, login_user in a fleet, or user in user-data"), yamldoc.Get(d.merged, "disable_root"))
 	}
 	if p := c.Routerd.Pointer; p.SHA256 == "" && p.PublicKey == "" && p.SignatureURL == "" && mayBePublic(p.URL) {
-		warn(diag.Warningf("digest_required", "config_url has neither a digest nor a signature, so a node refuses it unless the server's address is private").
+		warn(diag.Warningf(code.DigestRequired, "config_url has neither a digest nor a signature, so a node refuses it unless the server's address is private").
 			WithHint("add config_sha256 or config_public_key, or build the image with trusted_keys"), new(reader).anySpelling(d.merged, "config_url").Node)
 	}
 	if p := c.Routerd.Pointer; p.SHA256 == "" && p.PublicKey == "" && p.SignatureURL != "" {
-		warn(diag.Warningf("pointer_incomplete", "config_signature_url has no effect unless the image has trusted_keys").
+		warn(diag.Warningf(code.PointerIncomplete, "config_signature_url has no effect unless the image has trusted_keys").
 			WithHint("add config_public_key"), yamldoc.Get(d.merged, "routerd", "config_signature_url"))
 	}
 	return problems
@@ -51,7 +52,7 @@ func (c Config) CheckLogin(imageUser string) diag.List {
 	if !c.DisableRoot || cmp.Or(c.DefaultUser.Name, imageUser) != "root" || hasKeys(c.DefaultUser) || slices.ContainsFunc(c.Users, hasKeys) {
 		return nil
 	}
-	return diag.List{diag.Warningf("login_disabled", "no SSH key opens this node: the login user is root, and disable_root is true").
+	return diag.List{diag.Warningf(code.LoginDisabled, "no SSH key opens this node: the login user is root, and disable_root is true").
 		WithHint("name another login user with the key user")}
 }
 

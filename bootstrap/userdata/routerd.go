@@ -8,6 +8,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // spellings returns the names that config_url or config_sha256 has had, the
@@ -68,7 +69,7 @@ func (r *reader) routerd(root *yaml.Node) Routerd {
 		c.Pointer = Pointer{Refused: true}
 	} else if c.Pointer.URL == "" && c.Pointer != (Pointer{}) {
 		c.Pointer = Pointer{}
-		r.report(firstOf(block, root), diag.Warningf("pointer_incomplete", "a digest or signature setting has no effect without routerd.config_url").
+		r.report(firstOf(block, root), diag.Warningf(code.PointerIncomplete, "a digest or signature setting has no effect without routerd.config_url").
 			WithHint("give the URL in the same place"))
 	}
 	return c
@@ -96,7 +97,7 @@ func (r *reader) anySpelling(root *yaml.Node, name string) (winner field) {
 					winner, effect = field{value, path}, "is"
 				}
 				if path != "routerd."+name {
-					r.report(key, diag.Warningf("old_spelling", "%s %s an old spelling of routerd.%s", path, effect, name).WithHint(`write %s under "routerd:"`, name))
+					r.report(key, diag.Warningf(code.OldSpelling, "%s %s an old spelling of routerd.%s", path, effect, name).WithHint(`write %s under "routerd:"`, name))
 				}
 			}
 		}
@@ -115,7 +116,7 @@ func (r *reader) missedChecks(root, block *yaml.Node, p Pointer) {
 	for _, scope := range []*yaml.Node{block, root} {
 		for key := range yamldoc.Pairs(scope) {
 			if yamldoc.Suggest(key.Value, checks) != "" {
-				r.report(key, diag.Errorf("invalid_digest", "%s is empty, misspelt or misplaced, so the config cannot be checked and is not fetched", yamldoc.Name(key.Value)).
+				r.report(key, diag.Errorf(code.InvalidDigest, "%s is empty, misspelt or misplaced, so the config cannot be checked and is not fetched", yamldoc.Name(key.Value)).
 					WithHint(`give config_sha256 or config_public_key a value under "routerd:", or remove the key`))
 			}
 		}

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // secretPattern finds one kind of secret in a line, unless except matches too.
@@ -66,7 +67,7 @@ func SecretKind(line string) string {
 }
 
 func secretProblem(kind string) diag.Problem {
-	return diag.Errorf("secret_in_user_data", "cannot put %s in user-data, which any process on the node can read", kind).
+	return diag.Errorf(code.SecretInUserData, "cannot put %s in user-data, which any process on the node can read", kind).
 		WithHint("move it to secrets/ in a config bundle or on a config disk, or pass --allow-secrets")
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // maxWrappedLines is enough for a 16,384-bit RSA key broken every 64 characters.
@@ -23,7 +24,7 @@ func ParseKey(text string) (string, error) {
 	if first, _, broken := strings.Cut(line, "\n"); broken && Fingerprint(first) == "" {
 		line = strings.NewReplacer("\r", "", "\n", "").Replace(line)
 	}
-	p := diag.Errorf("invalid_ssh_key", "cannot read the SSH public key")
+	p := diag.Errorf(code.InvalidSSHKey, "cannot read the SSH public key")
 	switch _, err := checkLine(line); {
 	case isPrivateKey(text):
 		p.Message = "cannot use a private key as an authorized key"

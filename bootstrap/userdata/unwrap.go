@@ -10,6 +10,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // maxLayers allows Terraform's base64 of gzip to be encoded twice more.
@@ -18,7 +19,7 @@ const maxLayers = 4
 var errTooLarge = errors.New("it unpacks to more than the limit")
 
 func tooLarge(limit int) diag.Problem {
-	return diag.Errorf("too_large", "cannot use user-data of more than %d bytes once decoded", limit).
+	return diag.Errorf(code.TooLarge, "cannot use user-data of more than %d bytes once decoded", limit).
 		WithHint("move large files into the config bundle or the image's overlay")
 }
 
@@ -38,7 +39,7 @@ func unwrap(data []byte) (decoded []byte, wrapped bool, problems diag.List) {
 		case inner == nil:
 			return data, layer > 0, nil
 		case layer == maxLayers:
-			return data, false, diag.List{diag.Errorf("too_deep", "cannot decode more than %d layers of base64 and gzip", maxLayers).WithHint("encode the document once")}
+			return data, false, diag.List{diag.Errorf(code.TooDeep, "cannot decode more than %d layers of base64 and gzip", maxLayers).WithHint("encode the document once")}
 		}
 		data = inner
 	}
@@ -51,7 +52,7 @@ func unwrapOnce(data []byte) ([]byte, diag.List) {
 		if errors.Is(err, errTooLarge) {
 			return nil, diag.List{tooLarge(MaxNodeSize)}
 		} else if err != nil {
-			return nil, diag.List{diag.Errorf("invalid_gzip", "cannot unpack gzip: %v", err).WithHint("compress the document again, and copy it as binary")}
+			return nil, diag.List{diag.Errorf(code.InvalidGzip, "cannot unpack gzip: %v", err).WithHint("compress the document again, and copy it as binary")}
 		}
 		return inner, nil
 	}
@@ -61,7 +62,7 @@ func unwrapOnce(data []byte) ([]byte, diag.List) {
 	}
 	inner, err := base64.StdEncoding.DecodeString(string(withoutSpace(text)))
 	if err != nil {
-		p := diag.Errorf("invalid_base64", "cannot decode base64: it is cut short, or is not the standard alphabet with padding")
+		p := diag.Errorf(code.InvalidBase64, "cannot decode base64: it is cut short, or is not the standard alphabet with padding")
 		p.Line, p.Column = yamldoc.Position(text, base64Fault(text))
 		return nil, diag.List{p.WithHint("encode the document again with the base64 command")}
 	}

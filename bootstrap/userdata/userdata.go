@@ -14,6 +14,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // The limits on a document's size, in bytes.
@@ -83,7 +84,7 @@ func Parse(name string, data []byte, opts Options) (*Document, diag.List) {
 	for i := range problems {
 		problems[i].File = cmp.Or(problems[i].File, d.name)
 		if opts.Mode == Node && problems[i].Severity == diag.Error {
-			problems[i].Code = "user_data_invalid"
+			problems[i].Code = code.UserDataInvalid
 		}
 	}
 	return d, capped(problems)
@@ -123,7 +124,7 @@ func (d *Document) load(data []byte, opts Options) diag.List {
 	d.problems = d.interpret(parts, opts)
 	if opts.Mode == Operator {
 		// The platform part may bring the URL.
-		d.problems = slices.DeleteFunc(d.problems, func(p diag.Problem) bool { return p.Code == "pointer_incomplete" })
+		d.problems = slices.DeleteFunc(d.problems, func(p diag.Problem) bool { return p.Code == code.PointerIncomplete })
 	}
 	return append(problems, d.problems...)
 }
@@ -164,7 +165,7 @@ func capped(problems diag.List) diag.List {
 	if len(problems) <= maxProblems {
 		return problems
 	}
-	last := diag.Warningf("too_many_problems", "%d more problems are not shown", len(problems)-maxProblems)
+	last := diag.Warningf(code.TooManyProblems, "%d more problems are not shown", len(problems)-maxProblems)
 	if problems[maxProblems:].HasErrors() {
 		last.Severity = diag.Error
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 const defaultUser = "default"
@@ -144,7 +145,7 @@ func (r *reader) user(f field) User {
 		u.UID = &number
 	}
 	if keys := yamldoc.Get(f.Node, "ssh_authorized_keys"); u.AuthorizedKeys != nil && (u.System || u.NoCreateHome) {
-		r.report(firstOf(keys, f.Node), diag.Errorf("invalid_value", "%s has SSH keys but no home directory to keep them in", f.path).
+		r.report(firstOf(keys, f.Node), diag.Errorf(code.InvalidValue, "%s has SSH keys but no home directory to keep them in", f.path).
 			WithHint("remove system and no_create_home, or the keys"))
 		u.AuthorizedKeys = nil
 	}

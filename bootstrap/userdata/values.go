@@ -15,6 +15,7 @@ import (
 	"aead.dev/minisign"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 const (
@@ -35,7 +36,7 @@ func madeOf(text, extra string) bool {
 // checks of this package it returns a diag.Problem that does not show the value.
 func CheckHostname(name string) error {
 	refuse := func(reason string) error {
-		return diag.Errorf("invalid_hostname", "cannot use a hostname that %s", reason).
+		return diag.Errorf(code.InvalidHostname, "cannot use a hostname that %s", reason).
 			WithHint(`use up to 63 letters, digits and "-" between the dots`)
 	}
 	if len(name) > 253 {
@@ -68,7 +69,7 @@ func normaliseHostname(name string) (string, error) {
 func NormaliseDigest(text string) (string, error) {
 	text = strings.TrimSpace(strings.TrimPrefix(strings.ToLower(strings.TrimSpace(text)), "sha256:"))
 	if _, err := hex.DecodeString(text); err != nil || len(text) != 64 {
-		return "", diag.Errorf("invalid_digest", "cannot use a SHA-256 that is not 64 hex digits (it has %d characters)", len(text)).
+		return "", diag.Errorf(code.InvalidDigest, "cannot use a SHA-256 that is not 64 hex digits (it has %d characters)", len(text)).
 			WithHint("copy the first field of what sha256sum prints")
 	}
 	return text, nil
@@ -79,7 +80,7 @@ func normalisePublicKey(text string) (string, error) {
 	text = strings.TrimSpace(text[strings.LastIndexByte(text, '\n')+1:])
 	var key minisign.PublicKey
 	if key.UnmarshalText([]byte(text)) != nil {
-		return "", diag.Errorf("invalid_public_key", "cannot read the minisign public key").WithHint(`copy the line of the .pub file that starts with "RW"`)
+		return "", diag.Errorf(code.InvalidPublicKey, "cannot read the minisign public key").WithHint(`copy the line of the .pub file that starts with "RW"`)
 	}
 	return text, nil
 }
@@ -87,7 +88,7 @@ func normalisePublicKey(text string) (string, error) {
 func checkURL(text string) (string, error) {
 	u, err := url.Parse(text)
 	if _, bad := checkLine(text); bad != nil || err != nil || u.Hostname() == "" || u.Scheme != "http" && u.Scheme != "https" {
-		return "", diag.Errorf("invalid_url", "cannot use a URL that is not http:// or https:// with a host").WithHint("check its spelling, and percent-encode special characters")
+		return "", diag.Errorf(code.InvalidURL, "cannot use a URL that is not http:// or https:// with a host").WithHint("check its spelling, and percent-encode special characters")
 	}
 	return text, nil
 }

@@ -12,6 +12,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // Decode fills the struct that into points to, by its yaml tags (",inline" too),
@@ -46,7 +47,7 @@ func WrongType(n *yaml.Node, path, want string) diag.Problem {
 	if path == "" {
 		path = "the document"
 	}
-	p := diag.Errorf("wrong_type", "%s must be %s, not %s", path, want, Describe(n))
+	p := diag.Errorf(code.WrongType, "%s must be %s, not %s", path, want, Describe(n))
 	switch {
 	case strings.HasPrefix(want, "a whole") && Describe(n) == "a number":
 		p.Message, p.Hint = path+" must be "+want, "write it in plain digits, within the key's range"
@@ -104,7 +105,7 @@ func (d *decoder) value(n *yaml.Node, path string, v reflect.Value) bool {
 
 func (d *decoder) accepted(n *yaml.Node, path string, err error) bool {
 	if err != nil {
-		d.report(n, diag.Errorf("invalid_value", "%s: %v", path, err), "")
+		d.report(n, diag.Errorf(code.InvalidValue, "%s: %v", path, err), "")
 	}
 	return err == nil
 }
@@ -150,7 +151,7 @@ func (d *decoder) list(n *yaml.Node, path string, v reflect.Value) bool {
 	for i, item := range items {
 		itemPath := fmt.Sprintf("%s[%d]", path, i)
 		if IsNull(item) {
-			d.report(item, diag.Errorf("wrong_type", "%s is empty", itemPath), "remove the item")
+			d.report(item, diag.Errorf(code.WrongType, "%s is empty", itemPath), "remove the item")
 		}
 		d.value(item, itemPath, v.Index(i))
 	}
@@ -179,7 +180,7 @@ func (d *decoder) mapping(n *yaml.Node, path string, v reflect.Value) bool {
 		if i := slices.Index(fields.names, key.Value); i >= 0 {
 			d.value(value, prefix+key.Value, v.FieldByIndex(fields.indexes[i]))
 		} else {
-			d.report(key, diag.Errorf("unknown_key", "unknown key %s%s", Name(key.Value), where), SuggestHint(key.Value, fields.names))
+			d.report(key, diag.Errorf(code.UnknownKey, "unknown key %s%s", Name(key.Value), where), SuggestHint(key.Value, fields.names))
 		}
 	}
 	return true

@@ -11,6 +11,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // Document is one parsed YAML file.
@@ -33,7 +34,7 @@ func Parse(name string, data []byte, opts Options) (*Document, diag.List) {
 		return nil, problems
 	}
 	if i := bytes.IndexFunc(text, isControl); i >= 0 {
-		p := atOffset(diag.Errorf("yaml_syntax", "cannot parse YAML: it holds a control character"), text, i)
+		p := atOffset(diag.Errorf(code.YAMLSyntax, "cannot parse YAML: it holds a control character"), text, i)
 		p.File, p.Line, p.Hint = name, p.Line+opts.LinesBefore, "remove it"
 		return nil, diag.List{p}
 	}
@@ -54,7 +55,7 @@ func Parse(name string, data []byte, opts Options) (*Document, diag.List) {
 	}
 	if second != nil {
 		second.Line += opts.LinesBefore
-		r.report(second, diag.Errorf("second_document", "cannot read a second YAML document in one file"), `remove the "---" line, or what follows it`)
+		r.report(second, diag.Errorf(code.SecondDocument, "cannot read a second YAML document in one file"), `remove the "---" line, or what follows it`)
 	}
 	return &Document{Name: name, Text: text, Root: root}, r.problems
 }
@@ -91,7 +92,7 @@ func syntaxProblem(name string, text []byte, err error) diag.Problem {
 	if strings.HasPrefix(reason, "line ") {
 		_, reason, _ = strings.Cut(reason, ": ")
 	}
-	p := diag.Errorf("yaml_syntax", "cannot parse YAML: %s", reason)
+	p := diag.Errorf(code.YAMLSyntax, "cannot parse YAML: %s", reason)
 	p.Hint = "check the indentation, brackets and quotes here and on the line above"
 	line, source := failingLine(text, err)
 	indent := len(source) - len(bytes.TrimLeft(source, " \t"))

@@ -7,6 +7,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // weight is what a node amounts to with its aliases expanded.
@@ -28,7 +29,7 @@ func (r *resolver) report(n *yaml.Node, p diag.Problem, hint string) {
 }
 
 func tooDeep() diag.Problem {
-	p := diag.Errorf("too_deep", "cannot read YAML that is nested more than %d deep", MaxDepth)
+	p := diag.Errorf(code.TooDeep, "cannot read YAML that is nested more than %d deep", MaxDepth)
 	p.Hint = "flatten the document"
 	return p
 }
@@ -39,7 +40,7 @@ func (r *resolver) resolve(n *yaml.Node, depth int) (weight, bool) {
 	if n.Kind == yaml.AliasNode {
 		var done bool
 		if w, done = r.anchors[n.Alias]; !done {
-			r.report(n, diag.Errorf("too_deep", "cannot read an alias inside its own anchor"), "remove the alias")
+			r.report(n, diag.Errorf(code.TooDeep, "cannot read an alias inside its own anchor"), "remove the alias")
 			return w, false
 		}
 		line, column := n.Line, n.Column
@@ -69,7 +70,7 @@ func (r *resolver) resolve(n *yaml.Node, depth int) (weight, bool) {
 func (r *resolver) checkUnquoted(n *yaml.Node) {
 	tagged := n.Style&yaml.TaggedStyle != 0 && !slices.Contains([]string{"!!str", "!!int", "!!float", "!!bool", "!!null", "!!binary", "!!timestamp", "!!merge"}, n.Tag)
 	if n.Kind == yaml.ScalarNode && (tagged || n.Anchor != "" && IsNull(n) && n.Value == "") {
-		r.report(n, diag.Errorf("yaml_syntax", "cannot use a value that YAML takes for a tag or an anchor"), `quote a value that starts with "!" or "&"`)
+		r.report(n, diag.Errorf(code.YAMLSyntax, "cannot use a value that YAML takes for a tag or an anchor"), `quote a value that starts with "!" or "&"`)
 		n.Tag, n.Value = "!!null", ""
 	}
 }
@@ -79,9 +80,9 @@ func (r *resolver) within(n *yaml.Node, w weight, depth int) bool {
 	case depth+w.depth > r.limit.depth:
 		r.report(n, tooDeep(), tooDeep().Hint)
 	case w.nodes > r.limit.nodes:
-		r.report(n, diag.Errorf("too_many_values", "cannot read more than %d YAML keys and values, counting those of aliases", r.limit.nodes), "make the document smaller")
+		r.report(n, diag.Errorf(code.TooManyValues, "cannot read more than %d YAML keys and values, counting those of aliases", r.limit.nodes), "make the document smaller")
 	case w.bytes > r.limit.bytes:
-		r.report(n, diag.Errorf("too_large", "cannot read YAML whose aliases expand to more than %d bytes", r.limit.bytes), "use fewer aliases")
+		r.report(n, diag.Errorf(code.TooLarge, "cannot read YAML whose aliases expand to more than %d bytes", r.limit.bytes), "use fewer aliases")
 	default:
 		return true
 	}
@@ -96,13 +97,13 @@ func (r *resolver) normaliseMap(n *yaml.Node) {
 		first, repeated := index[key.Value]
 		switch {
 		case key.Kind != yaml.ScalarNode:
-			r.report(key, diag.Errorf("wrong_type", "cannot use a list or a map as a key"), `quote a value that starts with "{"; templates are not expanded`)
+			r.report(key, diag.Errorf(code.WrongType, "cannot use a list or a map as a key"), `quote a value that starts with "{"; templates are not expanded`)
 		case key.Tag == "!!merge":
 			inherited = append(inherited, r.mergedMaps(value)...)
 		case key.Style == 0 && strings.ContainsAny(key.Value, "\u00a0\u3000\ufeff"):
-			r.report(key, diag.Errorf("yaml_syntax", "cannot parse YAML: a key holds a no-break or invisible space"), "retype the line with plain spaces")
+			r.report(key, diag.Errorf(code.YAMLSyntax, "cannot parse YAML: a key holds a no-break or invisible space"), "retype the line with plain spaces")
 		case repeated:
-			r.report(key, diag.Errorf("duplicate_key", "the key %s is repeated; it is also on line %d", Name(key.Value), content[first].Line), "keep one of the two")
+			r.report(key, diag.Errorf(code.DuplicateKey, "the key %s is repeated; it is also on line %d", Name(key.Value), content[first].Line), "keep one of the two")
 			content[first], content[first+1] = key, value
 		default:
 			index[key.Value] = len(content)
@@ -124,7 +125,7 @@ func (r *resolver) mergedMaps(value *yaml.Node) []*yaml.Node {
 	maps := Items(value)
 	for _, m := range maps {
 		if m.Kind != yaml.MappingNode {
-			r.report(m, diag.Errorf("wrong_type", `"<<" must name a map, not %s`, Describe(m)), "")
+			r.report(m, diag.Errorf(code.WrongType, `"<<" must name a map, not %s`, Describe(m)), "")
 			return nil
 		}
 	}

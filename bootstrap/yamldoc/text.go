@@ -14,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // The limits that apply unless Options says otherwise.
@@ -59,11 +60,11 @@ func Text(name string, data []byte, opts Options) ([]byte, diag.List) {
 		return nil, diag.List{p}
 	}
 	if len(data) > opts.maxSize() {
-		return refuse(diag.Errorf("too_large", "cannot read more than %d bytes", opts.maxSize()), "make the file smaller")
+		return refuse(diag.Errorf(code.TooLarge, "cannot read more than %d bytes", opts.maxSize()), "make the file smaller")
 	}
 	if encoding, order := wideEncoding(data); encoding != "" {
 		if order == nil || opts.RefuseUTF16 {
-			p := diag.Errorf("wrong_encoding", "cannot read %s text", encoding)
+			p := diag.Errorf(code.WrongEncoding, "cannot read %s text", encoding)
 			p.Line, p.Column = 1, 1
 			return refuse(p, "save the file as UTF-8")
 		}
@@ -71,10 +72,10 @@ func Text(name string, data []byte, opts Options) ([]byte, diag.List) {
 	}
 	data = unixLines(TrimBOM(data))
 	if i := bytes.IndexByte(data, 0); i >= 0 {
-		return refuse(atOffset(diag.Errorf("nul_byte", "cannot read text that holds a NUL byte"), data, i), "remove it")
+		return refuse(atOffset(diag.Errorf(code.NULByte, "cannot read text that holds a NUL byte"), data, i), "remove it")
 	}
 	if i := invalidUTF8(data); i >= 0 {
-		return refuse(atOffset(diag.Errorf("invalid_utf8", "cannot read text that is not valid UTF-8"), data, i), "save the file as UTF-8")
+		return refuse(atOffset(diag.Errorf(code.InvalidUTF8, "cannot read text that is not valid UTF-8"), data, i), "save the file as UTF-8")
 	}
 	return data, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
 	"github.com/routerd-iso/routerd-iso/bootstrap/source"
 	"github.com/routerd-iso/routerd-iso/builder/disk"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // node is a machine put together from files.
@@ -65,7 +66,7 @@ func (n *node) open(path string, labels ...string) (*disk.Disk, error) {
 	}
 	n.opened = append(n.opened, d)
 	if d.Type != "" && !d.HasLabel(labels...) {
-		n.problems = append(n.problems, diag.Warningf("seed_label_wrong", "a node would ignore %s, whose label is %q", path, d.Label).
+		n.problems = append(n.problems, diag.Warningf(code.SeedLabelWrong, "a node would ignore %s, whose label is %q", path, d.Label).
 			WithHint("label it %s", strings.Join(labels, " or ")))
 		return nil, nil
 	}

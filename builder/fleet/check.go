@@ -14,6 +14,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // The range of Proxmox's VM ids.
@@ -45,7 +46,7 @@ func (r *run) checker(m *member) *checker { return &checker{member: *m, run: r} 
 func (c *checker) report(key string, p diag.Problem) { c.problems = append(c.problems, c.at(key, p)) }
 
 func (c *checker) fail(key, message, hint string) {
-	c.report(key, diag.Errorf(codeInvalid, "%s", message).WithHint("%s", hint))
+	c.report(key, diag.Errorf(code.FleetInvalid, "%s", message).WithHint("%s", hint))
 }
 
 // own reports whether the node itself gives the key a value.
@@ -107,7 +108,7 @@ func (c *checker) checkConfigKeys(inCloud bool) {
 	case c.Delivery == byCustomize && c.Format != string(seed.ISO):
 		c.fail("format", "delivery: customize needs format: iso", "remove format")
 	case c.Config+c.ConfigURL == "" && c.Delivery != byCustomize && c.own("delivery"):
-		c.report("delivery", diag.Warningf(codeInvalid, "the node has no config to deliver").WithHint("add config, or remove delivery"))
+		c.report("delivery", diag.Warningf(code.FleetInvalid, "the node has no config to deliver").WithHint("add config, or remove delivery"))
 	}
 }
 
@@ -150,7 +151,7 @@ func (r *run) checkBaseURL() diag.List {
 	}
 	// The nodes are still checked, as if it were good.
 	r.baseURL = "https://invalid.example"
-	problem := diag.Errorf(codeInvalid, "the base URL must be http or https, with no password, query or fragment").WithHint("write it like https://config.example.net/routerd")
+	problem := diag.Errorf(code.FleetInvalid, "the base URL must be http or https, with no password, query or fragment").WithHint("write it like https://config.example.net/routerd")
 	if r.BaseURL != "" {
 		return diag.List{problem}
 	}
@@ -184,8 +185,8 @@ func (m *member) duplicate(c claim, first *yaml.Node) diag.Problem {
 		at = m.source
 	}
 	if c.soft {
-		return m.doc.AtNode(diag.Warningf(codeDuplicate, "this node boots with the same name as the node at line %d: a hostname is cut at its first dot", first.Line).
+		return m.doc.AtNode(diag.Warningf(code.NodeDuplicate, "this node boots with the same name as the node at line %d: a hostname is cut at its first dot", first.Line).
 			WithHint("give each its own first label, such as rt1-tokyo"), at)
 	}
-	return m.doc.AtNode(diag.Errorf(codeDuplicate, "%s is also that of the node at line %d", what, first.Line).WithHint("give each node its own"), at)
+	return m.doc.AtNode(diag.Errorf(code.NodeDuplicate, "%s is also that of the node at line %d", what, first.Line).WithHint("give each node its own"), at)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 const (
@@ -98,11 +99,11 @@ func parseCSV(name string, text []byte) (*yamldoc.Document, diag.List) {
 	t := &table{doc: &yamldoc.Document{Name: name, Text: text, Root: &yaml.Node{Kind: yaml.SequenceNode, Line: 1, Column: 1}}}
 	var ok bool
 	if t.start, ok = findHeader(text); !ok {
-		t.report(t.doc.Root, diag.Errorf(codeCSV, "none of the first %d lines has a hostname column", maxTitleLines), "start the table with a row of column names")
+		t.report(t.doc.Root, diag.Errorf(code.CSVInvalid, "none of the first %d lines has a hostname column", maxTitleLines), "start the table with a row of column names")
 		return nil, t.problems
 	}
 	if bytes.Count(text, []byte{byte(t.start.comma)}) > maxCells {
-		t.report(t.doc.Root, diag.Errorf("too_large", "the table has more than %d cells", maxCells), "delete its unused rows and columns")
+		t.report(t.doc.Root, diag.Errorf(code.TooLarge, "the table has more than %d cells", maxCells), "delete its unused rows and columns")
 		return nil, t.problems
 	}
 	t.reader = newCSVReader(text[t.start.offset:], t.start.comma)
@@ -113,7 +114,7 @@ func parseCSV(name string, text []byte) (*yamldoc.Document, diag.List) {
 		}
 		if syntax, ok := errors.AsType[*csv.ParseError](err); ok {
 			at := &yaml.Node{Line: t.start.line - 1 + syntax.StartLine, Column: 1}
-			t.report(at, diag.Errorf(codeCSV, "%v", syntax.Err), `put a cell that holds a quote inside quotes, and double its own: "a ""b"""`)
+			t.report(at, diag.Errorf(code.CSVInvalid, "%v", syntax.Err), `put a cell that holds a quote inside quotes, and double its own: "a ""b"""`)
 			return nil, t.problems
 		}
 		if t.titles == nil {
@@ -156,9 +157,9 @@ func (t *table) readHeader(titles []string) {
 			if near := yamldoc.Suggest(title, known); near != "" {
 				hint = "did you mean " + near + "?"
 			}
-			t.report(at, diag.Errorf("unknown_key", "unknown column %s", yamldoc.Name(strings.TrimSpace(title))), hint)
+			t.report(at, diag.Errorf(code.UnknownKey, "unknown column %s", yamldoc.Name(strings.TrimSpace(title))), hint)
 		case seen[key]:
-			t.report(at, diag.Errorf(codeCSV, "there are two %s columns", key), "remove one")
+			t.report(at, diag.Errorf(code.CSVInvalid, "there are two %s columns", key), "remove one")
 		default:
 			t.keys[i], seen[key] = at, true
 		}
@@ -177,15 +178,15 @@ func (t *table) readRow(cells []string) {
 		switch value = strings.TrimSpace(value); {
 		case value == "":
 		case i >= len(t.titles) || squash(t.titles[i]) == "":
-			t.report(t.cell(i, ""), diag.Errorf(codeCSV, "cell %d is under no column name", i+1), "name the column, or put a cell that holds the delimiter inside quotes")
+			t.report(t.cell(i, ""), diag.Errorf(code.CSVInvalid, "cell %d is under no column name", i+1), "name the column, or put a cell that holds the delimiter inside quotes")
 			return
 		case t.keys[i] == nil:
 			t.checkNote(i, value)
 		case slices.Contains(formulaErrors, value):
-			t.report(t.cell(i, ""), diag.Errorf(codeCSV, "%s is a spreadsheet's error, not a value", value), "mend the cell's formula")
+			t.report(t.cell(i, ""), diag.Errorf(code.CSVInvalid, "%s is a spreadsheet's error, not a value", value), "mend the cell's formula")
 			return
 		case t.keys[i].Value == "hostname" && slices.Contains(sumLabels, squash(value)):
-			t.report(t.cell(i, ""), diag.Errorf(codeCSV, "this looks like a row of totals, not a node"), "delete the row; a node that is really called so needs a YAML list")
+			t.report(t.cell(i, ""), diag.Errorf(code.CSVInvalid, "this looks like a row of totals, not a node"), "delete the row; a node that is really called so needs a YAML list")
 			return
 		case t.keys[i].Value == "vmid" || t.keys[i].Value == "config_version":
 			// pandas writes 169.0 once a column has an empty cell.

@@ -15,13 +15,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/builder/sign"
-)
-
-// The codes of this package's own problems.
-const (
-	codeInvalid   = "fleet_invalid"
-	codeCSV       = "csv_invalid"
-	codeDuplicate = "node_duplicate"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // Options controls Write.
@@ -52,7 +46,7 @@ func Check(name string, data []byte, opts Options) diag.List {
 	r := &run{Options: opts, checkOnly: true}
 	problems, err := r.check(context.Background(), name, data)
 	if err != nil {
-		return diag.List{diag.Errorf(codeInvalid, "%v", err)}
+		return diag.List{diag.Errorf(code.FleetInvalid, "%v", err)}
 	}
 	return problems
 }

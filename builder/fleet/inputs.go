@@ -17,6 +17,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 	"github.com/routerd-iso/routerd-iso/builder/pack"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // maxShared bounds the parsed files of one kind that are kept for other nodes.
@@ -85,9 +86,9 @@ func use[T any](c *checker, key, name string, from *shared[T], read func(string)
 	file := from.get(path, read)
 	switch {
 	case errors.Is(file.err, errNoIdentity) && c.run.checkOnly:
-		c.report(key, diag.Problem{Code: "encrypted_input", Severity: diag.Info, Message: key + " is encrypted, and was not checked", Hint: "run 'routerd-iso fleet --dry-run --identity KEY'"})
+		c.report(key, diag.Problem{Code: code.EncryptedInput, Severity: diag.Info, Message: key + " is encrypted, and was not checked", Hint: "run 'routerd-iso fleet --dry-run --identity KEY'"})
 	case errors.Is(file.err, errNoIdentity):
-		c.report(key, diag.Errorf("encrypted_input", "cannot read %s: %v", key, file.err).WithHint("pass --identity"))
+		c.report(key, diag.Errorf(code.EncryptedInput, "cannot read %s: %v", key, file.err).WithHint("pass --identity"))
 	case file.err != nil:
 		c.report(key, seed.Unreadable(key, path, file.err))
 	}
@@ -138,7 +139,7 @@ func (r *run) readConfig(path string) (file parsed[*config]) {
 	}
 	for _, left := range pack.LeftOut(path, pack.Parts) {
 		file.problems = append(file.problems, diag.Problem{
-			Code: "config_file_left_out", Severity: diag.Warning, File: left.Path, Message: "this is not delivered with the config", Hint: left.Hint,
+			Code: code.ConfigFileLeftOut, Severity: diag.Warning, File: left.Path, Message: "this is not delivered with the config", Hint: left.Hint,
 		})
 	}
 	if err != nil {

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // ledgerFile lists the files in nodes' folders that a run may replace or remove.
@@ -66,7 +67,7 @@ func (r *run) claimFiles(names [][]string) (problems diag.List) {
 			r.owned[name] = true
 			target := filepath.Join(r.Output, name)
 			if _, err := os.Lstat(target); err == nil {
-				problem := diag.Errorf(codeInvalid, "this run would overwrite %s, which no earlier run wrote", target)
+				problem := diag.Errorf(code.FleetInvalid, "this run would overwrite %s, which no earlier run wrote", target)
 				problems = append(problems, m.at("hostname", problem.WithHint("move it, or write to another folder")))
 			}
 		}

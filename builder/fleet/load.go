@@ -13,6 +13,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
 	"github.com/routerd-iso/routerd-iso/builder/userpath"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // MaxSize is the largest fleet.yaml or CSV file.
@@ -71,7 +72,7 @@ func load(name string, data []byte) (*inventory, diag.List) {
 	}
 	if countItems(data) > maxItems {
 		message := fmt.Sprintf("the file has more than %d lines and list items", maxItems)
-		return nil, diag.List{{Code: "too_large", Severity: diag.Error, File: name, Message: message, Hint: "split the fleet, or list its nodes in a CSV file"}}
+		return nil, diag.List{{Code: code.TooLarge, Severity: diag.Error, File: name, Message: message, Hint: "split the fleet, or list its nodes in a CSV file"}}
 	}
 	var problems diag.List
 	if inv.doc, problems = yamldoc.Parse(name, data, fileLimits); inv.doc == nil {
@@ -86,7 +87,7 @@ func load(name string, data []byte) (*inventory, diag.List) {
 	}{Version: Format, Defaults: builtInDefaults()}
 	decodeProblems := inv.doc.Decode(&spec)
 	if spec.Version != Format {
-		problem := diag.Errorf(codeInvalid, "this file has version %d, and this release reads %d", spec.Version, Format)
+		problem := diag.Errorf(code.FleetInvalid, "this file has version %d, and this release reads %d", spec.Version, Format)
 		return nil, diag.List{inv.doc.At(problem.WithHint("use a newer routerd-iso"), "version")}
 	}
 	problems = append(problems, decodeProblems...)
@@ -106,7 +107,7 @@ func countItems(data []byte) (count int) {
 
 func loadCSV(name string, data []byte) (*yamldoc.Document, diag.List) {
 	if strings.HasPrefix(string(data[:min(len(data), 4)]), "PK\x03\x04") {
-		return nil, diag.List{{Code: codeCSV, Severity: diag.Error, File: name, Message: "this is a spreadsheet, not text", Hint: `save it as "CSV UTF-8"`}}
+		return nil, diag.List{{Code: code.CSVInvalid, Severity: diag.Error, File: name, Message: "this is a spreadsheet, not text", Hint: `save it as "CSV UTF-8"`}}
 	}
 	text, problems := yamldoc.Text(name, data, fileLimits)
 	if problems.HasErrors() {
@@ -138,7 +139,7 @@ func (inv *inventory) loadNodes(defaults Node) diag.List {
 func (inv *inventory) addNodes(doc *yamldoc.Document, list *yaml.Node, defaults Node) (problems diag.List) {
 	items := yamldoc.Items(list)
 	if len(items) == 0 || len(items) > maxNodes {
-		problem := diag.Errorf(codeInvalid, "a fleet needs from 1 to %d nodes", maxNodes).WithHint("list the nodes, or split them over several files")
+		problem := diag.Errorf(code.FleetInvalid, "a fleet needs from 1 to %d nodes", maxNodes).WithHint("list the nodes, or split them over several files")
 		return diag.List{doc.At(problem, "nodes")}
 	}
 	for _, item := range items {

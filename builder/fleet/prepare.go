@@ -14,6 +14,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/pack"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
 	"github.com/routerd-iso/routerd-iso/builder/sign"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // prepared is a node of which every part that can be wrong has been made.
@@ -61,12 +62,12 @@ func (c *checker) prepare() *prepared {
 func (c *checker) place(problems diag.List) {
 	for _, p := range problems {
 		switch {
-		case p.Code == "hostname_missing":
+		case p.Code == code.HostnameMissing:
 		case p.File != "":
 			c.problems = append(c.problems, p)
-		case p.Code == "digest_required" || p.Code == "pointer_incomplete":
+		case p.Code == code.DigestRequired || p.Code == code.PointerIncomplete:
 			c.report("config_url", p)
-		case p.Code == "login_disabled":
+		case p.Code == code.LoginDisabled:
 			c.report("disable_root", p)
 		default:
 			c.report(p.Setting, p)
@@ -142,9 +143,9 @@ func (c *checker) publishedMode(b config) fs.FileMode {
 		return public
 	}
 	if c.run.AllowSecrets {
-		c.problems = append(c.problems, diag.Warningf("secrets_by_url", "www/ holds secrets").WithHint("serve it only over HTTPS and with access control"))
+		c.problems = append(c.problems, diag.Warningf(code.SecretsByURL, "www/ holds secrets").WithHint("serve it only over HTTPS and with access control"))
 	} else {
-		c.report("config", diag.Errorf("secrets_by_url", "%s, which would be published in www/ as plain text", secret).WithHint("use delivery: disk, or pass --allow-secrets"))
+		c.report("config", diag.Errorf(code.SecretsByURL, "%s, which would be published in www/ as plain text", secret).WithHint("use delivery: disk, or pass --allow-secrets"))
 	}
 	return private
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // checkTitles warns of a line above the header that looks like a node, as after
@@ -19,7 +20,7 @@ func (t *table) checkTitles(text []byte) {
 	for i, line := range bytes.Split(text, []byte("\n")) {
 		cells, _ := newCSVReader(line, t.start.comma).Read()
 		if len(cells) == len(t.titles) && userdata.CheckHostname(cells[column]) == nil && (len(cells) == 1 || strings.Join(cells, "") != cells[column]) {
-			t.report(&yaml.Node{Line: i + 1, Column: 1}, diag.Warningf(codeCSV, "this line is above the header, and is not read"), "if it is a node, move it below")
+			t.report(&yaml.Node{Line: i + 1, Column: 1}, diag.Warningf(code.CSVInvalid, "this line is above the header, and is not read"), "if it is a node, move it below")
 		}
 	}
 }
@@ -34,7 +35,7 @@ func (t *table) isNoNode(cells []string) bool {
 // checkNote warns of a note whose opening quote has swallowed the rows below it.
 func (t *table) checkNote(i int, note string) {
 	if _, below, ok := strings.Cut(note, "\n"); ok && strings.Count(below, string(t.start.comma)) >= len(t.titles)-1 {
-		t.report(t.cell(i, ""), diag.Warningf(codeCSV, "this cell holds lines that look like rows, and they are not read"), "close its quote")
+		t.report(t.cell(i, ""), diag.Warningf(code.CSVInvalid, "this cell holds lines that look like rows, and they are not read"), "close its quote")
 	}
 }
 
@@ -42,7 +43,7 @@ func (t *table) checkNote(i int, note string) {
 func (t *table) checkSkipped(cells []string) {
 	hasMore := strings.TrimSpace(strings.Join(cells[1:], "")) != ""
 	if strings.HasPrefix(cells[0], "#") && (hasMore || len(t.titles) == 1) {
-		t.report(t.cell(0, ""), diag.Warningf(codeCSV, `this row starts with "#", and is not read`), `if it is a node, remove the "#"`)
+		t.report(t.cell(0, ""), diag.Warningf(code.CSVInvalid, `this row starts with "#", and is not read`), `if it is a node, remove the "#"`)
 	}
 }
 
@@ -54,7 +55,7 @@ func (t *table) checkBareRows() {
 	}
 	for _, row := range t.doc.Root.Content {
 		if isBare(row) {
-			t.report(row, diag.Warningf(codeCSV, "this row has only a hostname, unlike others, and becomes a node"), `if it is a title, start it with "#"`)
+			t.report(row, diag.Warningf(code.CSVInvalid, "this row has only a hostname, unlike others, and becomes a node"), `if it is a title, start it with "#"`)
 		}
 	}
 }
@@ -63,6 +64,6 @@ func (t *table) checkBareRows() {
 func (t *table) checkEnd(cells []string) {
 	atEnd := t.start.offset+int(t.reader.InputOffset()) == len(t.doc.Text)
 	if atEnd && len(cells) < len(t.titles) && !bytes.HasSuffix(t.doc.Text, []byte("\n")) {
-		t.report(t.cell(0, ""), diag.Warningf(codeCSV, "the file ends before this row's last cell"), "check that it was not cut short")
+		t.report(t.cell(0, ""), diag.Warningf(code.CSVInvalid, "the file ends before this row's last cell"), "check that it was not cut short")
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // IsArchive tells a bundle from a document. It looks inside gzip, which user-data may be in too.
@@ -49,7 +50,7 @@ func InlineSecret(name string, config []byte) diag.List {
 	for line := range bytes.Lines(config) {
 		number++
 		if userdata.SecretKind(string(line)) != "" || secretSetting().Match(line) {
-			p := diag.Warningf(codeInlineSecret, "the config seems to hold a secret, so its bundle is readable only by you").
+			p := diag.Warningf(code.SecretInConfig, "the config seems to hold a secret, so its bundle is readable only by you").
 				WithHint("serve it only over HTTPS and with access control, or deliver it on a config disk")
 			p.File, p.Line = name, number
 			return diag.List{p}

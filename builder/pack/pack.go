@@ -17,6 +17,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/builder/outfile"
 	"github.com/routerd-iso/routerd-iso/builder/sign"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // Options says what to pack.
@@ -68,7 +69,7 @@ func Make(o Options) (*Bundle, error) {
 	packed := &Bundle{
 		File: o.Output, SHA256: bundle.Digest(data), Size: len(data), Data: data,
 		Node: b.Metadata.Node, Version: b.Metadata.Version, Secrets: len(b.Secrets), Warnings: warnings,
-		private: len(b.Secrets) > 0 || warnings.Has(codeInlineSecret),
+		private: len(b.Secrets) > 0 || warnings.Has(code.SecretInConfig),
 	}
 	if o.Key != nil {
 		packed.SignatureFile, packed.signature = o.Output+sign.Extension, o.Key.Sign(data, o.Output)

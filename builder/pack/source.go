@@ -12,14 +12,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/routerconfig"
 	"github.com/routerd-iso/routerd-iso/builder/sign"
-)
-
-// The codes of this package's warnings.
-const (
-	codeLeftOut        = "bundle_file_left_out"
-	codeEncrypted      = "bundle_secret_encrypted"
-	codeInlineSecret   = "secret_in_config"
-	codeStaleSignature = "signature_stale"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 func (o Options) load() (*bundle.Bundle, diag.List, error) {
@@ -51,7 +44,7 @@ func (o Options) read() (*bundle.Bundle, error) {
 func CheckFolder(source string, outputs ...string) (warnings diag.List) {
 	for _, left := range LeftOut(source, Parts) {
 		if !slices.ContainsFunc(outputs, func(output string) bool { return filepath.Base(output) == filepath.Base(left.Path) }) {
-			warnings = append(warnings, diag.Warningf(codeLeftOut, "%s is not in the bundle", left.Path).WithHint("%s", left.Hint))
+			warnings = append(warnings, diag.Warningf(code.BundleFileLeftOut, "%s is not in the bundle", left.Path).WithHint("%s", left.Hint))
 		}
 	}
 	return warnings
@@ -62,7 +55,7 @@ func stillEncrypted(secrets []bundle.Secret) diag.List {
 	var warnings diag.List
 	for _, secret := range secrets {
 		if IsEncrypted(secret.Data) {
-			warnings = append(warnings, diag.Warningf(codeEncrypted, "the secret %q is encrypted with age, and a node does not decrypt it", secret.Name).
+			warnings = append(warnings, diag.Warningf(code.BundleSecretEncrypted, "the secret %q is encrypted with age, and a node does not decrypt it", secret.Name).
 				WithHint("decrypt it first, or use `routerd-iso fleet --identity`"))
 		}
 	}
@@ -77,5 +70,5 @@ func staleSignature(output string, data []byte) diag.List {
 	if old, err := os.ReadFile(output); err == nil && bytes.Equal(old, data) {
 		return nil
 	}
-	return diag.List{diag.Warningf(codeStaleSignature, "%s is from an earlier bundle", output+sign.Extension).WithHint("pass --sign-key, or delete it")}
+	return diag.List{diag.Warningf(code.SignatureStale, "%s is from an earlier bundle", output+sign.Extension).WithHint("pass --sign-key, or delete it")}
 }

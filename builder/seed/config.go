@@ -19,13 +19,13 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/disk"
 	"github.com/routerd-iso/routerd-iso/builder/outfile"
 	"github.com/routerd-iso/routerd-iso/builder/pack"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 const (
 	configLabel    = "ROUTERD_CONFIG"
 	configLabelFAT = "ROUTERD_CON"
 	keysFile       = "authorized_keys"
-	codeLeftOut    = "config_file_left_out"
 )
 
 // configParts are what a node looks for at the top of a config disk.
@@ -144,7 +144,7 @@ func (c *ConfigDisk) Identify(hostname string, keys []string, allowSecrets bool)
 		return problems
 	}
 	if document.Config.Routerd.Pointer.URL == "" && !c.mayServe(hostname) {
-		problems = append(problems, diag.Warningf("config_missing", "%s holds no router config for that hostname", c.name).
+		problems = append(problems, diag.Warningf(code.ConfigMissing, "%s holds no router config for that hostname", c.name).
 			WithHint("add router.yaml, or routerd/hosts/HOSTNAME.yaml"))
 	}
 	var platform userdata.Platform

@@ -12,6 +12,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/routerconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/builder/pack"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // Check reports what is wrong with the router configs and key files.
@@ -24,20 +25,20 @@ func (c *ConfigDisk) Check() (problems diag.List) {
 		problems = append(problems, found...)
 	}
 	if len(c.routerConfigs()) == 0 && c.Files[UserDataFile] == nil {
-		problems = append(problems, diag.Errorf("config_missing", "%s holds no router config", c.name).
+		problems = append(problems, diag.Errorf(code.ConfigMissing, "%s holds no router config", c.name).
 			WithHint("add router.yaml, or routerd/hosts/HOSTNAME.yaml for each node"))
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Files)) {
 		if pack.IsEncrypted(c.Files[name]) {
-			problems = append(problems, diag.Warningf("encrypted_input", "%s is encrypted with age, and a node does not decrypt it", c.describe(name)).
+			problems = append(problems, diag.Warningf(code.EncryptedInput, "%s is encrypted with age, and a node does not decrypt it", c.describe(name)).
 				WithHint("use 'routerd-iso fleet --identity'"))
 		}
 	}
 	for _, left := range c.leftOut {
-		problems = append(problems, diag.Warningf(codeLeftOut, "%s is not on the disk", left.Path).WithHint("%s", left.Hint))
+		problems = append(problems, diag.Warningf(code.ConfigFileLeftOut, "%s is not on the disk", left.Path).WithHint("%s", left.Hint))
 	}
 	for _, name := range c.unread() {
-		problems = append(problems, diag.Warningf(codeLeftOut, "no node reads %s", c.describe(name)).
+		problems = append(problems, diag.Warningf(code.ConfigFileLeftOut, "no node reads %s", c.describe(name)).
 			WithHint("under routerd/hosts/ a node reads NAME.yaml, NAME/secrets/ and NAME/authorized_keys"))
 	}
 	return problems

@@ -13,6 +13,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/media"
 	"github.com/routerd-iso/routerd-iso/bootstrap/slot"
 	"github.com/routerd-iso/routerd-iso/builder/disk"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // Customize copies the image at path to w, with a seed and the files of a config
@@ -45,7 +46,7 @@ func findSlot(image *os.File) (offset int64, err error) {
 	}
 	switch {
 	case errors.Is(err, media.ErrUnknown) || errors.Is(err, fs.ErrNotExist):
-		problem := diag.Errorf("user_data_unsupported", "cannot customize this image: it has no room for a seed, and would not run one")
+		problem := diag.Errorf(code.UserDataUnsupported, "cannot customize this image: it has no room for a seed, and would not run one")
 		problem.File = image.Name()
 		return 0, problem.WithHint("use an ISO or raw disk from 'routerd-iso build'")
 	case err != nil:

@@ -10,16 +10,15 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/netconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
-
-const codeEmpty = "file_empty"
 
 // ParseKeys reads a key file. One with no key is an error, since the node would
 // come up with no way in.
 func ParseKeys(name string, data []byte) ([]string, diag.List) {
 	keys, problems := userdata.ParseAuthorizedKeys(name, data)
 	if len(keys) == 0 && !problems.HasErrors() {
-		problem := diag.Errorf("invalid_ssh_key", "the file holds no key").WithHint("name a .pub or authorized_keys file")
+		problem := diag.Errorf(code.InvalidSSHKey, "the file holds no key").WithHint("name a .pub or authorized_keys file")
 		problem.File = name
 		problems = append(problems, problem)
 	}
@@ -36,7 +35,7 @@ func ParseDocument(name string, data []byte, allowSecrets bool) (*userdata.Docum
 }
 
 func emptyFile(name, what string) diag.Problem {
-	problem := diag.Warningf(codeEmpty, "the file is empty, so a node gets no %s", what).WithHint("check the step that wrote it")
+	problem := diag.Warningf(code.FileEmpty, "the file is empty, so a node gets no %s", what).WithHint("check the step that wrote it")
 	problem.File = name
 	return problem
 }
@@ -58,12 +57,11 @@ func ParseNetwork(name string, data []byte) ([]byte, diag.List) {
 // Unreadable is the problem of a file that a flag or key names. It shows the path
 // only if that looks like one: it may be the content that was meant to be in the file.
 func Unreadable(setting, path string, err error) diag.Problem {
-	const code = "file_unreadable"
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
 	if strings.ContainsAny(path, "\n\r") || strings.Contains(path, " AAAA") || len(path) > 250 {
-		return diag.Errorf(code, "%s is not the path of a file", setting).WithHint("put the content in a file, and name that")
+		return diag.Errorf(code.FileUnreadable, "%s is not the path of a file", setting).WithHint("put the content in a file, and name that")
 	}
-	return diag.Errorf(code, "cannot read %s %q: %v", setting, path, err)
+	return diag.Errorf(code.FileUnreadable, "cannot read %s %q: %v", setting, path, err)
 }

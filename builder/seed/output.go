@@ -15,6 +15,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/media"
 	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // Format is the form in which the seed is written again.
@@ -49,10 +50,10 @@ func isYAMLName(path string) bool {
 func (s *Seed) CheckFormat(format Format, output string) diag.List {
 	switch {
 	case format == Snippet && len(s.Files[NetworkFile])+len(s.Files[vendorDataFile]) > 0:
-		return diag.List{diag.Warningf("snippet_incomplete", "a snippet holds only user-data, not network-config or vendor-data").
+		return diag.List{diag.Warningf(code.SnippetIncomplete, "a snippet holds only user-data, not network-config or vendor-data").
 			WithHint("give those to --cicustom as network= and vendor=")}
 	case format != Snippet && isYAMLName(output):
-		return diag.List{diag.Warningf("format_mismatch", "%s is a disk image, despite its name", output).WithHint("pass --format snippet for YAML")}
+		return diag.List{diag.Warningf(code.FormatMismatch, "%s is a disk image, despite its name", output).WithHint("pass --format snippet for YAML")}
 	}
 	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 	"github.com/routerd-iso/routerd-iso/builder/disk"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // Kind says what a file is to a node.
@@ -84,7 +85,7 @@ func Read(path string) (*Existing, error) {
 		return nil, found.Problems
 	}
 	if e.Kind == KindSeed && d.Type != "" && !d.HasLabel(source.NoCloudLabel, source.ConfigDriveLabel) {
-		e.Problems = append(e.Problems, diag.Warningf("seed_label_wrong", "the disk is labelled %q, so a node does not take it for a seed", d.Label).
+		e.Problems = append(e.Problems, diag.Warningf(code.SeedLabelWrong, "the disk is labelled %q, so a node does not take it for a seed", d.Label).
 			WithHint("write it again with 'routerd-iso seed cidata --from'"))
 	}
 	return e, nil

@@ -5,6 +5,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // Input is a file that the operator named. The zero Input stands for "none".
@@ -58,7 +59,7 @@ func (r Request) applyPlatform(p *userdata.Platform) (problems diag.List) {
 	case *r.ConfigURL == "":
 		*pointer = userdata.Pointer{}
 	case *r.ConfigURL != pointer.URL && pointer.SHA256 != "" && r.ConfigSHA256 == nil:
-		problems = append(problems, diag.Warningf("digest_carried_over", "the new config URL keeps the old seed's digest").
+		problems = append(problems, diag.Warningf(code.DigestCarriedOver, "the new config URL keeps the old seed's digest").
 			WithHint("pass --config-sha256 too, unless the config is the same"))
 	}
 	set(&p.Hostname, r.Hostname)
@@ -100,7 +101,7 @@ func (r Request) applyDocument(s *Settings) diag.List {
 	case r.UserData == nil || r.UserData.Name == "" && r.From != nil:
 		return nil
 	case r.UserData.Name == "":
-		return diag.List{diag.Warningf(codeEmpty, "--user-data is empty, so the seed holds no document of yours")}
+		return diag.List{diag.Warningf(code.FileEmpty, "--user-data is empty, so the seed holds no document of yours")}
 	}
 	document, problems := ParseDocument(r.UserData.Name, r.UserData.Data, r.AllowSecrets)
 	if !problems.HasErrors() {
@@ -131,7 +132,7 @@ func (r Request) applyNetwork(s *Settings) (problems diag.List) {
 // must not cost the old seed its content.
 func refuseErasing(problems diag.List, flag string) {
 	for i, p := range problems {
-		if p.Code == codeEmpty {
+		if p.Code == code.FileEmpty {
 			problems[i].Severity = diag.Error
 			problems[i].Hint = "to remove the old seed's, pass --" + flag + ` ""`
 		}
@@ -145,7 +146,7 @@ func (r Request) checkKeptDocument(made *userdata.Document) (problems diag.List)
 		return nil
 	}
 	warn := func(what string) {
-		problems = append(problems, diag.Warningf("setting_carried_over", "the kept user-data still sets %s", what).
+		problems = append(problems, diag.Warningf(code.SettingCarriedOver, "the kept user-data still sets %s", what).
 			WithHint(`replace it with --user-data FILE, or remove it with --user-data ""`))
 	}
 	config, platform := made.Config, made.Platform

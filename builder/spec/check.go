@@ -20,6 +20,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/lock"
 	"github.com/routerd-iso/routerd-iso/builder/rootfs"
 	"github.com/routerd-iso/routerd-iso/builder/sign"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // maxKernelArgs leaves room for our own arguments in the kernel's 2,048 bytes.
@@ -63,12 +64,12 @@ func (c *checker) add(at key, p diag.Problem) {
 }
 
 func (c *checker) invalidf(at key, format string, args ...any) {
-	c.add(at, diag.Errorf("spec_invalid", format, args...))
+	c.add(at, diag.Errorf(code.SpecInvalid, format, args...))
 }
 
 func (c *checker) oneOf(at key, value string, choices ...string) {
 	if !slices.Contains(choices, value) {
-		c.add(at, diag.Errorf("spec_invalid", "%s cannot be %q", at[0], value).WithHint("%s", yamldoc.SuggestHint(value, choices)))
+		c.add(at, diag.Errorf(code.SpecInvalid, "%s cannot be %q", at[0], value).WithHint("%s", yamldoc.SuggestHint(value, choices)))
 	}
 }
 
@@ -163,7 +164,7 @@ func (c *checker) checkPath(at key, path string) fs.FileInfo {
 	}
 	info, err := os.Stat(path)
 	if err != nil {
-		c.add(at, diag.Errorf("spec_file_missing", "cannot read the %s %s: %v", at[0], path, errors.Unwrap(err)))
+		c.add(at, diag.Errorf(code.SpecFileMissing, "cannot read the %s %s: %v", at[0], path, errors.Unwrap(err)))
 	}
 	return info
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/lock"
 	"github.com/routerd-iso/routerd-iso/builder/rootfs"
 	"github.com/routerd-iso/routerd-iso/builder/userpath"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // Version is the version of image.yaml that this release reads.
@@ -174,7 +175,7 @@ func (s *Spec) Locate(err error) error {
 			for _, missing := range unknown.Names {
 				if name == missing {
 					one := lock.UnknownError{Names: []string{name}, Target: unknown.Target}
-					problems = append(problems, s.doc.At(diag.Errorf("package_unknown", "%v", &one), "packages", list.key, i))
+					problems = append(problems, s.doc.At(diag.Errorf(code.PackageUnknown, "%v", &one), "packages", list.key, i))
 				}
 			}
 		}

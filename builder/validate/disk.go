@@ -9,6 +9,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/netconfig"
 	"github.com/routerd-iso/routerd-iso/builder/pack"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 func holds(folder fs.FS, names ...string) bool {
@@ -59,7 +60,7 @@ func (r *Result) seed(path string) error {
 	case s.Kind == seed.KindConfigDisk:
 		return r.configDisk(path)
 	case s.Kind == seed.KindStateDisk:
-		return diag.Errorf("unsupported_format", "cannot validate a state disk: only a node writes to it").WithHint("give a seed or a config disk")
+		return diag.Errorf(code.UnsupportedFormat, "cannot validate a state disk: only a node writes to it").WithHint("give a seed or a config disk")
 	}
 	r.Kind = Seed
 	r.add(s.Problems)
@@ -67,9 +68,9 @@ func (r *Result) seed(path string) error {
 	vendor := r.document(r.inner("vendor-data", s.VendorData), s.VendorData)
 	r.UserData = new(seed.Describe(user))
 	// The name may come from any of three files, so no one of them misses it.
-	r.add(slices.DeleteFunc(slices.Concat(user.Review(), vendor.Review()), func(p diag.Problem) bool { return p.Code == "hostname_missing" }))
+	r.add(slices.DeleteFunc(slices.Concat(user.Review(), vendor.Review()), func(p diag.Problem) bool { return p.Code == code.HostnameMissing }))
 	if s.Meta.Hostname == "" && user.Over(vendor).Hostname == "" {
-		r.add(diag.List{diag.Warningf("hostname_missing", "the seed gives no hostname").WithHint("add one to its user-data or meta-data")})
+		r.add(diag.List{diag.Warningf(code.HostnameMissing, "the seed gives no hostname").WithHint("add one to its user-data or meta-data")})
 	}
 	_, problems := netconfig.Parse(r.inner(seed.NetworkFile, s.Network), s.Network)
 	r.add(problems)

@@ -7,6 +7,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/builder/fleet"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 const mask = "********"
@@ -48,7 +49,7 @@ func (s source) masked(p diag.Problem) string {
 	if s.private[p.Line-1] {
 		return line[:indentOf(line)] + mask
 	}
-	if p.Code == "secret_in_user_data" || p.Code == "secret_in_config" || userdata.SecretKind(line) != "" || secretWord.MatchString(line) {
+	if p.Code == code.SecretInUserData || p.Code == code.SecretInConfig || userdata.SecretKind(line) != "" || secretWord.MatchString(line) {
 		return leadingKey.FindString(line) + mask
 	}
 	line = urlSecret.ReplaceAllString(line, "${1}${3}"+mask+"${2}")

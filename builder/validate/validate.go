@@ -24,6 +24,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/pack"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
 	"github.com/routerd-iso/routerd-iso/builder/spec"
+	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // Options controls a check.
@@ -88,7 +89,7 @@ func (r *Result) fail(err error) {
 	} else if p, ok := errors.AsType[diag.Problem](err); ok {
 		r.add(diag.List{p})
 	} else if err != nil {
-		r.add(diag.List{diag.Errorf("file_unreadable", "%v", err)})
+		r.add(diag.List{diag.Errorf(code.FileUnreadable, "%v", err)})
 	}
 }
 
@@ -159,10 +160,10 @@ func (r *Result) data(data []byte) {
 		}
 	case Lock:
 		if _, err := lock.Parse(data); err != nil {
-			r.fail(diag.Errorf("lock_invalid", "cannot read the lock file: %v", err))
+			r.fail(diag.Errorf(code.LockInvalid, "cannot read the lock file: %v", err))
 		}
 	case Manifest:
-		r.fail(diag.Errorf("unsupported_format", "cannot validate a manifest: it is a record, not an input").WithHint("'routerd-iso verify' checks an image"))
+		r.fail(diag.Errorf(code.UnsupportedFormat, "cannot validate a manifest: it is a record, not an input").WithHint("'routerd-iso verify' checks an image"))
 	case NetworkConfig:
 		_, problems := netconfig.Parse(name, data)
 		r.add(problems)
@@ -174,7 +175,7 @@ func (r *Result) data(data []byte) {
 		r.UserData = new(seed.Describe(doc))
 		r.add(doc.Review())
 		if doc.SHA256 == "" {
-			r.add(diag.List{diag.Warningf("file_empty", "the file is empty, so a node gets no user-data").WithHint("check the step that wrote it")})
+			r.add(diag.List{diag.Warningf(code.FileEmpty, "the file is empty, so a node gets no user-data").WithHint("check the step that wrote it")})
 		}
 	}
 }
