@@ -53,8 +53,9 @@ dist: programs ## write a release archive and a .deb into dist/: VERSION=
 	.ci/dist "$(VERSION)" "$(BIN)" "$(DIST)"
 
 test test-all: export ROUTERD_ISO_TEST_STRICT := 1
+test test-all: export ROUTERD_ISO_TEST_PAYLOAD := $(if $(PAYLOAD),$(shell realpath -m -- "$(PAYLOAD)"))
 
-test: host-build host-run host-test lint unit ## run the linters, unit tests and boot tests
+test: host-build host-run host-test lint unit ## run the linters, unit tests and boot tests: PAYLOAD=
 	.ci/system-tests system -timeout 60m $(TEST_FLAGS)
 
 test-all: host-build host-run host-test lint unit ## the same, with every firmware, bus, format and release

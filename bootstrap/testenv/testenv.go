@@ -13,6 +13,10 @@ import (
 // skipping it. `make test` installs every prerequisite, and turns this on.
 func Strict() bool { return os.Getenv("ROUTERD_ISO_TEST_STRICT") != "" }
 
+// Payload returns the path of routerd's release archive, as given to
+// `make test PAYLOAD=`. It is empty when the tests use the stand-in.
+func Payload() string { return os.Getenv("ROUTERD_ISO_TEST_PAYLOAD") }
+
 // Missing ends a test that cannot run on this machine.
 func Missing(t testing.TB, what string) {
 	t.Helper()

@@ -44,13 +44,13 @@ func (s *shared) need(t *testing.T, what string, step func()) {
 	}
 }
 
-var sharedPrograms, sharedImage shared
+var sharedPrograms, sharedStandIn, sharedImage shared
 
 // program returns the path of routerd-iso, with the guest programs beside it.
 func program(t *testing.T) string {
 	t.Helper()
 	sharedPrograms.need(t, "the programs", func() {
-		host(t, "make", "-s", "-C", testenv.Path(t), "programs", "stand-in", "BIN="+runDir, "OUT="+runDir)
+		host(t, "make", "-s", "-C", testenv.Path(t), "programs", "BIN="+runDir)
 	})
 	return filepath.Join(runDir, "routerd-iso")
 }
@@ -58,8 +58,20 @@ func program(t *testing.T) string {
 // standIn returns the release archive of the stand-in for routerd.
 func standIn(t *testing.T) string {
 	t.Helper()
-	program(t)
+	sharedStandIn.need(t, "the stand-in", func() { host(t, "make", "-s", "-C", testenv.Path(t), "stand-in", "OUT="+runDir) })
 	return filepath.Join(runDir, "stand-in-routerd.tar.gz")
+}
+
+// realRouterd reports whether the images hold routerd itself, and not its stand-in.
+func realRouterd() bool { return testenv.Payload() != "" }
+
+// payload returns the release archive that the images hold.
+func payload(t *testing.T) string {
+	t.Helper()
+	if realRouterd() {
+		return testenv.Payload()
+	}
+	return standIn(t)
 }
 
 // target is what the tests build: Debian on a Debian host, and otherwise Ubuntu.
@@ -78,7 +90,7 @@ func target() (distro, suite string) {
 func buildArgs(t *testing.T) []string {
 	t.Helper()
 	distro, suite := target()
-	args := []string{"build", "--distro", distro, "--suite", suite, "--payload", standIn(t)}
+	args := []string{"build", "--distro", distro, "--suite", suite, "--payload", payload(t)}
 	if dir := os.Getenv("ROUTERD_ISO_TEST_CACHE"); dir != "" {
 		args = append(args, "--cache-dir", dir)
 	}
@@ -86,8 +98,12 @@ func buildArgs(t *testing.T) []string {
 }
 
 // image returns the ISO that all tests share, and that none may change.
+// ROUTERD_ISO_TEST_IMAGE names one that was built before, with the same payload.
 func image(t *testing.T) string {
 	t.Helper()
+	if ready := os.Getenv("ROUTERD_ISO_TEST_IMAGE"); ready != "" {
+		return ready
+	}
 	path := filepath.Join(runDir, "shared.iso")
 	sharedImage.need(t, "the image", func() { cli(t, append(buildArgs(t), "-o", path)...) })
 	return path

@@ -34,7 +34,7 @@ func TestFilesBesideAnImage(t *testing.T) {
 		t.Errorf("the manifest inside has host %v, payload %v and %d packages", m.Host, m.Payload, len(m.Packages))
 	}
 	for file, wants := range map[string][]string{
-		".manifest.json": {`"xorriso": "1.`, standIn(t), inside.Manifest.ID},
+		".manifest.json": {`"xorriso": "1.`, payload(t), inside.Manifest.ID},
 		".spdx.json":     {"/openssh-server@", "pkg:golang/gopkg.in/yaml.v3@", `"name": "routerd-init"`, "/usr/local/sbin/routerd\""},
 	} {
 		for _, want := range wants {

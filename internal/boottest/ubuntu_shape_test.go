@@ -60,7 +60,7 @@ func TestUbuntuShapedArchive(t *testing.T) {
 			"kernel_args: [routerd.toram, 'note=$a;b#c']\nfallback_mirrors: [" + url + "]\n",
 	})
 	iso := filepath.Join(dir, "noble.iso")
-	cli(t, "build", "-f", dir+"/image.yaml", "--mirror", url, "--keyring", a.Keyring, "--payload", standIn(t), "--cache-dir", dir+"/cache", "-o", iso)
+	cli(t, "build", "-f", dir+"/image.yaml", "--mirror", url, "--keyring", a.Keyring, "--payload", payload(t), "--cache-dir", dir+"/cache", "-o", iso)
 
 	key := newKey(t)
 	g := boot(t, vm.Options{
