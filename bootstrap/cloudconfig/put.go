@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/routerd-iso/routerd-iso/internal/atomicfile"
 )
 
 // makeDirs creates dir and its parents for o. In a user's home they are that
@@ -74,18 +76,16 @@ func isKernelFile(name string) bool {
 }
 
 func replaceFile(name string, content []byte, o owner, mode uint32) error {
-	f, err := os.CreateTemp(filepath.Dir(name), ".routerd-bootstrap-")
+	f, err := atomicfile.Create(name, 0o600)
 	if err != nil {
 		return err
 	}
+	defer f.Discard()
 	_, err = f.Write(content)
 	// chown clears setuid, so chmod comes second; and it is the system call,
 	// since fs.FileMode keeps setuid in another bit.
-	if err = errors.Join(err, f.Chown(o.uid, o.gid), syscall.Fchmod(int(f.Fd()), mode), f.Close()); err == nil {
-		err = os.Rename(f.Name(), name)
+	if err = errors.Join(err, f.Chown(o.uid, o.gid), syscall.Fchmod(int(f.Fd()), mode)); err != nil {
+		return atomicfile.Blame(name, err)
 	}
-	if err != nil {
-		_ = os.Remove(f.Name())
-	}
-	return err
+	return f.Commit(atomicfile.Cached)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+	"github.com/routerd-iso/routerd-iso/internal/atomicfile"
 	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
@@ -52,12 +53,7 @@ func (s *step) linkZone(name string) error {
 	if data, _ := os.ReadFile(s.path(zone)); !fs.ValidPath(name) || !strings.HasPrefix(string(data), "TZif") {
 		return errors.New("the image has no such zone; `timedatectl list-timezones` lists those it has")
 	}
-	link := s.path("/etc/localtime")
-	_ = os.Remove(link + ".new")
-	if err := os.Symlink(zone, link+".new"); err != nil {
-		return err
-	}
-	if err := os.Rename(link+".new", link); err != nil {
+	if err := atomicfile.Symlink(zone, s.path("/etc/localtime")); err != nil {
 		return err
 	}
 	return s.putSystemFile("/etc/timezone", name+"\n", 0o644)

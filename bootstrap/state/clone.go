@@ -7,6 +7,8 @@ import (
 	"os"
 	"path"
 	"strings"
+
+	"github.com/routerd-iso/routerd-iso/internal/atomicfile"
 )
 
 // changeOwner gives the disk to hostname. Saving the record is the one step
@@ -30,7 +32,7 @@ func (d *Disk) setAside(dir string) error {
 	if err != nil {
 		return err
 	}
-	if err := d.w.mkdirAll(d.path(dir)); err != nil {
+	if err := d.w.MkdirAll(d.path(dir)); err != nil {
 		return err
 	}
 	for _, entry := range entries {
@@ -38,8 +40,8 @@ func (d *Disk) setAside(dir string) error {
 		switch {
 		case name == recordFile, name == asideDir, name == "lost+found":
 			continue
-		case strings.HasPrefix(name, stagingPrefix):
-			err = d.w.remove(d.path(name))
+		case strings.HasPrefix(name, atomicfile.StagingPrefix):
+			err = d.w.Remove(d.path(name))
 		default:
 			err = d.moveOver(d.path(name), d.path(dir, name))
 		}
@@ -47,15 +49,15 @@ func (d *Disk) setAside(dir string) error {
 			return err
 		}
 	}
-	return errors.Join(d.w.sync(d.path(dir)), d.w.sync(d.path(asideDir)), d.w.sync(d.dir))
+	return errors.Join(d.w.Sync(d.path(dir)), d.w.Sync(d.path(asideDir)), d.w.Sync(d.dir))
 }
 
 // moveOver moves a file from the top over any older copy that was set aside.
 func (d *Disk) moveOver(from, to string) error {
-	if err := d.w.remove(to); err != nil {
+	if err := d.w.Remove(to); err != nil {
 		return err
 	}
-	return d.w.rename(from, to)
+	return d.w.Rename(from, to)
 }
 
 // bringBack moves what was set aside for hostname to the top. A file that is
@@ -75,14 +77,14 @@ func (d *Disk) bringBack(hostname string) error {
 		if _, err := os.Lstat(d.path(entry.Name())); !errors.Is(err, fs.ErrNotExist) {
 			continue
 		}
-		if err := d.w.rename(d.path(dir, entry.Name()), d.path(entry.Name())); err != nil {
+		if err := d.w.Rename(d.path(dir, entry.Name()), d.path(entry.Name())); err != nil {
 			return err
 		}
 	}
-	if err := errors.Join(d.w.sync(d.dir), d.w.sync(d.path(dir))); err != nil {
+	if err := errors.Join(d.w.Sync(d.dir), d.w.Sync(d.path(dir))); err != nil {
 		return err
 	}
-	_ = d.w.do("rmdir", d.path(dir), func() error { return os.Remove(d.path(dir)) }) // fails if an older copy stays
+	_ = d.w.Do("rmdir", d.path(dir), func() error { return os.Remove(d.path(dir)) }) // fails if an older copy stays
 	return nil
 }
 

@@ -155,7 +155,7 @@ func (d *Disk) saveFile(name string, data []byte) error {
 	if old, err := readFile(d.fsys, name); err == nil && bytes.Equal(old, data) {
 		return nil
 	}
-	return d.w.replace(d.path(name), func(staging string) error { return d.w.write(staging, data) }, d.w.commit)
+	return d.w.Replace(d.path(name), func(staging string) error { return d.w.Write(staging, data) }, d.w.Commit)
 }
 
 func (d *Disk) saveFolder(name string, files []File) error {
@@ -171,5 +171,5 @@ func (d *Disk) saveFolder(name string, files []File) error {
 		return nil
 	}
 	files = append(slices.Clone(files), File{Name: sumsFile, Data: seal})
-	return d.w.replace(d.path(name), func(staging string) error { return d.w.writeFiles(staging, files) }, d.w.commit)
+	return d.w.Replace(d.path(name), func(staging string) error { return d.w.writeFiles(staging, files) }, d.w.Commit)
 }

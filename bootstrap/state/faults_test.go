@@ -10,15 +10,21 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/routerd-iso/routerd-iso/internal/atomicfile"
 )
 
+func hooked(hook func(step, path string, change func() error) error) writer {
+	return writer{atomicfile.Steps{Hook: hook}}
+}
+
 // unsynced skips fsync, which only takes time in a test.
-var unsynced = writer{step: func(step, _ string, change func() error) error {
+var unsynced = hooked(func(step, _ string, change func() error) error {
 	if step == "sync" {
 		return nil
 	}
 	return change()
-}}
+})
 
 // atEveryStep calls try once for each step that it takes and each way to fail:
 // an error in that step alone, and a cut, after which nothing more is done. A
@@ -28,15 +34,15 @@ func atEveryStep(t *testing.T, try func(t *testing.T, w writer)) {
 		for failAt, steps := 1, 1; failAt <= steps; failAt++ {
 			steps = 0
 			t.Run(fmt.Sprintf("%s at step %d", fault, failAt), func(t *testing.T) {
-				try(t, writer{step: func(step, path string, change func() error) error {
+				try(t, hooked(func(step, path string, change func() error) error {
 					if steps++; steps < failAt || steps > failAt && fault == "error" {
-						return unsynced.do(step, path, change)
+						return unsynced.Do(step, path, change)
 					}
 					if step == "write" && steps == failAt {
 						must(t, os.WriteFile(path, []byte("torn"), 0o600))
 					}
 					return syscall.EIO
-				}})
+				}))
 			})
 			if failAt == 1 && steps == 0 {
 				t.Fatal("no step was taken")
@@ -58,7 +64,7 @@ func TestSavingAConfigGivesTheOldOrTheNew(t *testing.T) {
 		d.w = unsynced
 		must(t, d.SaveConfig(*node("next").Config))
 		same(t, node("next").Config, readAs(t, dir, "").Config)
-		same(t, false, strings.Contains(dump(t, dir), stagingPrefix))
+		same(t, false, strings.Contains(dump(t, dir), atomicfile.StagingPrefix))
 	})
 }
 
@@ -84,7 +90,7 @@ func TestAChangeOfOwnerLosesAndMixesNothing(t *testing.T) {
 func TestEverythingIsSyncedBeforeItCounts(t *testing.T) {
 	var dirty []string
 	exchanges := 0
-	w := writer{step: func(step, path string, change func() error) error {
+	w := hooked(func(step, path string, change func() error) error {
 		switch step {
 		case "write":
 			dirty = append(dirty, path, filepath.Dir(path))
@@ -99,12 +105,12 @@ func TestEverythingIsSyncedBeforeItCounts(t *testing.T) {
 			}
 			dirty = append(dirty, filepath.Dir(path))
 		case "remove":
-			if strings.Contains(path, stagingPrefix) && len(dirty) > 0 {
+			if strings.Contains(path, atomicfile.StagingPrefix) && len(dirty) > 0 {
 				t.Errorf("the old content goes before %q is on the disk", dirty)
 			}
 		}
-		return unsynced.do(step, path, change)
-	}}
+		return unsynced.Do(step, path, change)
+	})
 	save(t, usedDisk(t, "a"), w, node("b"))
 	same(t, 4, exchanges)
 	same(t, 0, len(dirty))

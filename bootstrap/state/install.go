@@ -34,10 +34,10 @@ func (w writer) install(dir string, b *bundle.Bundle) error {
 	}
 	err := w.resume(target)
 	if err == nil {
-		err = w.do("mkdir", target, func() error { return os.MkdirAll(target, 0o755) })
+		err = w.Do("mkdir", target, func() error { return os.MkdirAll(target, 0o755) })
 	}
 	if err == nil {
-		err = w.replace(target, func(staging string) error { return w.stage(staging, target, b) }, w.swapLayered)
+		err = w.Replace(target, func(staging string) error { return w.stage(staging, target, b) }, w.swapLayered)
 	}
 	if err != nil {
 		return diag.Errorf(CodeInstallFailed, "cannot install the config in %s: %v", dir, cause(err))
@@ -57,7 +57,7 @@ func (w writer) stage(staging, dir string, b *bundle.Bundle) error {
 	if err := w.writeFiles(staging, files); err != nil {
 		return err
 	}
-	if err := w.mkdirAll(filepath.Join(staging, bundle.SecretsDir)); err != nil {
+	if err := w.MkdirAll(filepath.Join(staging, bundle.SecretsDir)); err != nil {
 		return err
 	}
 	return w.carryOver(staging, dir)
@@ -87,13 +87,13 @@ func (w writer) carryOver(staging, dir string) error {
 		case taken, ours[name]:
 			return nil
 		}
-		if err := w.mkdirAll(filepath.Dir(to)); err != nil {
+		if err := w.MkdirAll(filepath.Dir(to)); err != nil {
 			return err
 		}
 		if entry.IsDir() {
 			return w.copyDir(from, to)
 		}
-		return w.do("link", to, func() error { return os.Link(from, to) })
+		return w.Do("link", to, func() error { return os.Link(from, to) })
 	})
 }
 
@@ -114,7 +114,7 @@ func installed(dir string) (map[string]bool, error) {
 
 // copyDir makes the folder to, with the owner and mode of from.
 func (w writer) copyDir(from, to string) error {
-	return w.do("mkdir", to, func() error {
+	return w.Do("mkdir", to, func() error {
 		var info syscall.Stat_t
 		if err := syscall.Stat(from, &info); err != nil {
 			return err
@@ -128,11 +128,11 @@ func (w writer) copyDir(from, to string) error {
 // until the first Install, so no installed config is ever taken apart; one that
 // came with the image goes first, and is never seen without its secrets.
 func (w writer) swapLayered(staging, dir string) error {
-	err := w.exchange(staging, dir)
+	err := w.Exchange(staging, dir)
 	if !errors.Is(err, syscall.EXDEV) {
 		return err
 	}
-	if err := w.rename(staging, successor(dir)); err != nil {
+	if err := w.Rename(staging, successor(dir)); err != nil {
 		return err
 	}
 	return w.resume(dir)
@@ -150,9 +150,9 @@ func (w writer) resume(dir string) error {
 		return nil
 	}
 	for _, name := range []string{filepath.Join(dir, bundle.ConfigName), dir} {
-		if err := w.remove(name); err != nil {
+		if err := w.Remove(name); err != nil {
 			return err
 		}
 	}
-	return w.rename(successor(dir), dir)
+	return w.Rename(successor(dir), dir)
 }

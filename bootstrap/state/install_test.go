@@ -47,12 +47,12 @@ func TestInstallGivesTheOldOrTheNew(t *testing.T) {
 func TestTheFirstInstallOverALowerLayerGivesAllOrNothing(t *testing.T) {
 	atEveryStep(t, func(t *testing.T, w writer) {
 		dir := imageDir(t)
-		layered := writer{step: func(step, path string, change func() error) error {
+		layered := hooked(func(step, path string, change func() error) error {
 			if step == "exchange" {
 				return syscall.EXDEV
 			}
-			return w.do(step, path, change)
-		}}
+			return w.Do(step, path, change)
+		})
 		if err := layered.install(dir, node("a").Config.Bundle); err == nil {
 			same(t, withConfig("a"), dump(t, dir))
 			return

@@ -106,7 +106,7 @@ func readAs(t *testing.T, dir, hostname string) Contents {
 }
 
 func failing(err error) writer {
-	return writer{step: func(string, string, func() error) error { return err }}
+	return hooked(func(string, string, func() error) error { return err })
 }
 
 func TestWhatIsSavedComesBack(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/routerd-iso/routerd-iso/builder/digest"
+	"github.com/routerd-iso/routerd-iso/internal/atomicfile"
 )
 
 // Download returns the path of the file with the given SHA-256. If the cache
@@ -15,19 +16,13 @@ func (c *Cache) Download(sha256 string, fetch func(f *os.File) error) (string, e
 		touch(path)
 		return path, nil
 	}
-	f, err := os.CreateTemp(c.work, "download-")
+	f, err := atomicfile.CreateIn(c.work, path, 0o644)
 	if err != nil {
 		return "", err
 	}
-	defer f.Close()
-	if err := fetch(f); err != nil {
+	defer f.Discard()
+	if err := fetch(f.File); err != nil {
 		return "", err
 	}
-	if err := f.Chmod(0o644); err != nil {
-		return "", err
-	}
-	if err := f.Close(); err != nil {
-		return "", err
-	}
-	return path, os.Rename(f.Name(), path)
+	return path, f.Commit(atomicfile.Cached)
 }

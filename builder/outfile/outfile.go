@@ -2,7 +2,6 @@
 package outfile
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -10,15 +9,14 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sys/unix"
+	"github.com/routerd-iso/routerd-iso/internal/atomicfile"
 )
 
 // File is an output in the making. Where the filesystem allows, it has no name
 // until Commit, so that even kill -9 leaves nothing behind.
 type File struct {
 	*os.File
-	path string
-	temp string // the file's interim name, if it has one
+	draft *atomicfile.File
 }
 
 // Check returns an error if path holds something that an output must not replace.
@@ -28,7 +26,7 @@ func Check(path string) error {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
 	case err != nil:
-		return cannotWrite(path, err)
+		return cannot(atomicfile.Blame(path, err))
 	case info.IsDir():
 		return fmt.Errorf("cannot write %s: it is a directory", path)
 	case !info.Mode().IsRegular():
@@ -54,72 +52,25 @@ func Create(path string, perm fs.FileMode) (*File, error) {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		path = target
 	}
-	f := &File{path: path}
-	var err error
-	if f.File, err = os.OpenFile(filepath.Dir(path), os.O_RDWR|unix.O_TMPFILE, 0o600); err != nil {
-		f.temp = tempName(path)
-		if f.File, err = os.OpenFile(f.temp, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
-			return nil, cannotWrite(path, err)
-		}
+	draft, err := atomicfile.Create(path, perm)
+	if err != nil {
+		return nil, cannot(err)
 	}
-	if err := f.Chmod(perm); err != nil {
-		f.Discard()
-		return nil, cannotWrite(path, err)
-	}
-	return f, nil
+	return &File{File: draft.File, draft: draft}, nil
 }
 
 // TempPath returns a path by which other programs can open the unfinished file.
-func (f *File) TempPath() string {
-	if f.temp != "" {
-		return f.temp
-	}
-	return fmt.Sprintf("/proc/%d/fd/%d", os.Getpid(), f.Fd())
-}
+func (f *File) TempPath() string { return f.draft.TempPath() }
 
 // Commit gives the file its name, replacing what had that name.
-func (f *File) Commit() error {
-	if f.temp == "" {
-		temp := tempName(f.path)
-		if err := unix.Linkat(unix.AT_FDCWD, f.TempPath(), unix.AT_FDCWD, temp, unix.AT_SYMLINK_FOLLOW); err != nil {
-			return cannotWrite(f.path, err)
-		}
-		f.temp = temp
-	}
-	if err := f.Close(); err != nil {
-		return cannotWrite(f.path, err)
-	}
-	if err := os.Rename(f.temp, f.path); err != nil {
-		return cannotWrite(f.path, err)
-	}
-	f.temp = ""
-	return nil
-}
+func (f *File) Commit() error { return cannot(f.draft.Commit(atomicfile.Cached)) }
 
 // CommitDurably is Commit for a file that cannot be made again, and so must
 // outlast a power cut.
-func (f *File) CommitDurably() error {
-	if err := f.Sync(); err != nil {
-		return cannotWrite(f.path, err)
-	}
-	if err := f.Commit(); err != nil {
-		return err
-	}
-	// Not every folder can be opened or synced, and the file is in place by now.
-	if dir, err := os.Open(filepath.Dir(f.path)); err == nil {
-		_ = dir.Sync()
-		_ = dir.Close()
-	}
-	return nil
-}
+func (f *File) CommitDurably() error { return cannot(f.draft.Commit(atomicfile.Durable)) }
 
 // Discard drops the file, unless it was committed.
-func (f *File) Discard() {
-	_ = f.Close()
-	if f.temp != "" {
-		_ = os.Remove(f.temp)
-	}
-}
+func (f *File) Discard() { f.draft.Discard() }
 
 // Write makes the file at path from what fill writes.
 func Write(path string, perm fs.FileMode, fill func(io.Writer) error) error {
@@ -147,20 +98,15 @@ func WriteBytes(path string, data []byte, perm fs.FileMode) error {
 		hole++
 	}
 	if _, err := f.WriteAt(data[hole:], int64(hole)); err != nil {
-		return cannotWrite(path, err)
+		return cannot(atomicfile.Blame(path, err))
 	}
 	return f.Commit()
 }
 
-func tempName(path string) string {
-	return filepath.Join(filepath.Dir(path), ".routerd-iso-"+rand.Text()[:12])
-}
-
-// cannotWrite names the output, not the interim file that the system named.
-func cannotWrite(path string, err error) error {
-	var errno unix.Errno
-	if errors.As(err, &errno) {
-		err = errno
+// cannot turns "write PATH: reason" into a message.
+func cannot(err error) error {
+	if err == nil {
+		return nil
 	}
-	return fmt.Errorf("cannot write %s: %w", path, err)
+	return fmt.Errorf("cannot %w", err)
 }
