@@ -37,6 +37,9 @@ type nodeRecord struct {
 	InstanceID string          `json:"instance_id"`
 	UserData   status.UserData `json:"user_data"`
 	Config     *configRecord   `json:"config,omitempty"`
+	Links      []string        `json:"links,omitempty"`
+	MACs       []string        `json:"macs,omitempty"`
+	StateBytes int64           `json:"state_bytes,omitempty"`
 	Files      []fileRecord    `json:"files"`
 }
 
@@ -57,6 +60,10 @@ type fileRecord struct {
 
 func (p *prepared) record() nodeRecord {
 	r := nodeRecord{Hostname: p.Hostname, Provider: p.Provider, VMID: p.VMID, InstanceID: p.seed.InstanceID, UserData: seed.Describe(p.seed.Document), Config: p.config}
+	r.Links, r.MACs = p.Links, p.macs()
+	if p.StateDisk {
+		r.StateBytes = p.StateBytes
+	}
 	if p.config != nil {
 		p.config.Delivery = p.Delivery
 	}

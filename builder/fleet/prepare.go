@@ -30,6 +30,7 @@ type prepared struct {
 func (c *checker) prepare() *prepared {
 	c.checkHostname()
 	c.checkDelivery()
+	c.checkLinks()
 	p := &prepared{attachment: attachment{Cloud: clouds[c.Provider], StateDisk: c.State == nil || *c.State, StateBytes: c.checkProxmox()}}
 	settings := seed.Settings{
 		Platform: c.platform(), Network: c.network(), AllowSecrets: c.run.AllowSecrets,

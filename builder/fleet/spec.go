@@ -48,6 +48,7 @@ type Node struct {
 	Gateway       []string `yaml:"gateway,omitempty" jsonschema:"oneof_type=array;string" jsonschema_description:"The default gateway of each address family."`
 	DNS           []string `yaml:"dns,omitempty" jsonschema:"oneof_type=array;string" jsonschema_description:"Name servers to use with address."`
 	NetworkConfig string   `yaml:"network_config,omitempty" jsonschema_description:"A network-config file, instead of address."`
+	Links         []string `yaml:"links,omitempty" jsonschema:"oneof_type=array;string" jsonschema_description:"The network that each card is on, in order. Nodes that name the same one share it. The default is wan."`
 
 	VMID           int    `yaml:"vmid,omitempty" jsonschema_description:"The Proxmox VM's id."`
 	State          *bool  `yaml:"state,omitempty" jsonschema_description:"Add a state disk to the VM. The default is true."`

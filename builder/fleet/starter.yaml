@@ -19,6 +19,7 @@ nodes:
   - hostname: rt01
     vmid: 101
     role: onprem-router
+    # links: [wan, lan]             # its cards in `routerd-iso lab`
     # config: configs/rt01/         # router.yaml, and optionally secrets/
     # delivery: url                 # or disk, or customize for an ISO of its own
 

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -24,36 +25,39 @@ Nothing is written unless every node is valid, and a rerun rewrites only what ch
 
    routerd-iso fleet fleet.yaml --sign-key release.key -o out/fleet
    routerd-iso fleet nodes.csv --base-url https://config.example.net/routerd --dry-run -o out/fleet`,
-		Flags: []cli.Flag{
-			outputFlag("write to the folder `DIR`"),
-			&cli.StringFlag{Name: "base-url", Usage: "say that www/ is served at `URL`, whatever the file says"},
-			&cli.StringFlag{Name: "sign-key", Usage: "sign the bundles with the minisign key in `FILE`", TakesFile: true},
-			&cli.StringSliceFlag{Name: "identity", Aliases: []string{"i"}, Usage: "open age-encrypted inputs with the key in `FILE`; may be repeated", TakesFile: true},
-			&cli.BoolFlag{Name: "allow-secrets", Usage: "let secrets into user-data, and secrets/ or an encrypted router.yaml into www/"},
-			&cli.BoolFlag{Name: "dry-run", Usage: "say what would change, and write nothing"},
-			jsonFlag(),
-		},
+		Flags: slices.Concat(
+			[]cli.Flag{outputFlag("write to the folder `DIR`")},
+			fleetFlags(),
+			[]cli.Flag{&cli.BoolFlag{Name: "dry-run", Usage: "say what would change, and write nothing"}, jsonFlag()},
+		),
 		Action: runFleet,
 	}
 }
 
+// fleetFlags are those that lab takes too.
+func fleetFlags() []cli.Flag {
+	return []cli.Flag{
+		&cli.StringFlag{Name: "base-url", Usage: "say that www/ is served at `URL`, whatever the file says"},
+		&cli.StringFlag{Name: "sign-key", Usage: "sign the bundles with the minisign key in `FILE`", TakesFile: true},
+		&cli.StringSliceFlag{Name: "identity", Aliases: []string{"i"}, Usage: "open age-encrypted inputs with the key in `FILE`; may be repeated", TakesFile: true},
+		&cli.BoolFlag{Name: "allow-secrets", Usage: "let secrets into user-data, and secrets/ or an encrypted router.yaml into www/"},
+	}
+}
+
 func runFleet(c *cli.Context) error {
+	if err := wantOutputAndArgs(c, 1); err != nil {
+		return err
+	}
 	opts, err := fleetOptions(c)
 	if err != nil {
 		return err
 	}
-	name := c.Args().First()
-	var data []byte
-	if name == "-" {
-		data, err = io.ReadAll(io.LimitReader(c.App.Reader, fleet.MaxSize+1))
-	} else {
-		data, err = yamldoc.ReadFile(name, yamldoc.Options{MaxSize: fleet.MaxSize})
-	}
+	data, err := readFleet(c)
 	if err != nil {
-		return seed.Unreadable("the fleet file", name, err)
+		return err
 	}
 	catchSignals(c)
-	result, err := fleet.Write(c.Context, name, data, opts)
+	result, err := fleet.Write(c.Context, c.Args().First(), data, opts)
 	if err != nil {
 		return err
 	}
@@ -70,13 +74,24 @@ func runFleet(c *cli.Context) error {
 	return err
 }
 
+// readFleet reads the file that the first argument names.
+func readFleet(c *cli.Context) (data []byte, err error) {
+	name := c.Args().First()
+	if name == "-" {
+		data, err = io.ReadAll(io.LimitReader(c.App.Reader, fleet.MaxSize+1))
+	} else {
+		data, err = yamldoc.ReadFile(name, yamldoc.Options{MaxSize: fleet.MaxSize})
+	}
+	if err != nil {
+		return nil, seed.Unreadable("the fleet file", name, err)
+	}
+	return data, nil
+}
+
 func fleetOptions(c *cli.Context) (opts fleet.Options, err error) {
 	opts = fleet.Options{
 		Output: c.String("output"), BaseURL: c.String("base-url"), Identities: c.StringSlice("identity"),
 		AllowSecrets: c.Bool("allow-secrets"), DryRun: c.Bool("dry-run"),
-	}
-	if err := wantOutputAndArgs(c, 1); err != nil {
-		return opts, err
 	}
 	if opts.Output == "-" {
 		return opts, usagef(c, "-o must name a folder")
