@@ -4,16 +4,13 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"errors"
-	"io"
 	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
-	"sync/atomic"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/routerd-iso/routerd-iso/internal/web"
 )
 
 const (
@@ -21,9 +18,8 @@ const (
 	defaultStall    = 15 * time.Second
 	defaultTimeout  = 2 * time.Minute
 	// minProgress is how much must arrive in each Stall period.
-	minProgress    = 16 << 10
-	maxRedirects   = 10
-	maxHeaderBytes = 256 << 10
+	minProgress  = 16 << 10
+	maxRedirects = 10
 )
 
 // Client fetches over HTTP and verified HTTPS, without a proxy. The zero value
@@ -74,99 +70,61 @@ func (c *Client) limit(ctx context.Context) (context.Context, context.CancelFunc
 	return context.WithTimeoutCause(ctx, timeout, passing("it took longer than %s", timeout))
 }
 
-func (c *Client) download(ctx context.Context, t target) (object, error) {
-	patience := cmp.Or(c.Patience, defaultPatience)
-	pauses := &backoff.ExponentialBackOff{InitialInterval: patience / 80, MaxInterval: patience / 8, Multiplier: 2, RandomizationFactor: 0.3}
+func (c *Client) download(ctx context.Context, t target) (got object, err error) {
 	var last *failure
-	got, err := backoff.Retry(ctx, func() (object, error) {
-		got, err := c.attempt(ctx, t)
-		if err == nil {
-			return got, nil
+	retry := c.retry()
+	if c.OnRetry != nil {
+		retry.OnRetry = func(pause time.Duration) { c.OnRetry(last, pause) }
+	}
+	if retry.Do(ctx, func() error {
+		if got, err = c.attempt(ctx, t); err == nil {
+			return nil
 		}
-		last = explain(err, t.url)
-		switch {
-		case !last.transient || patience < 0:
-			return got, backoff.Permanent(last)
-		case last.retryAfter > 0:
-			return got, &backoff.RetryAfterError{Duration: last.retryAfter}
+		if last = explain(err, t.url); !last.transient {
+			return web.Final(err)
 		}
-		return got, last
-	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(patience), backoff.WithNotify(func(_ error, pause time.Duration) {
-		if c.OnRetry != nil {
-			c.OnRetry(last, pause)
-		}
-	}))
-	if err != nil {
+		return err
+	}) != nil {
 		return object{}, last
 	}
 	return got, nil
 }
 
+func (c *Client) retry() web.Retry {
+	patience := cmp.Or(c.Patience, defaultPatience)
+	if patience < 0 {
+		return web.Retry{Attempts: 1}
+	}
+	return web.Retry{
+		Pause: patience / 80, MaxPause: patience / 8, Growth: 2, Jitter: 0.3,
+		Patience: patience, AlsoPassing: alsoPassing, MaxRetryAfter: web.Forever,
+	}
+}
+
 func (c *Client) attempt(ctx context.Context, t target) (object, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	stall := cmp.Or(c.Stall, defaultStall)
-	watchdog := time.AfterFunc(stall, func() { cancel(passing("the server stalled or was too slow for %s", stall)) })
-	defer watchdog.Stop()
-
+	if u, err := url.Parse(t.url); err != nil || !isWeb(u) {
+		return object{}, lasting("it is not an http:// or https:// URL")
+	}
 	dialer := &dialer{dial: c.Dial, privateOnly: t.privateOnly}
-	body, err := c.exchange(ctx, t, dialer, func() { watchdog.Reset(stall) })
-	if err != nil {
-		return object{}, cmp.Or(context.Cause(ctx), err)
+	client := web.Client{
+		Transport: web.Direct(dialer.connect, c.TLS), Redirect: checkRedirect, Header: c.header(),
+		Stall: cmp.Or(c.Stall, defaultStall), MinProgress: minProgress,
 	}
-	return object{body: body, localAddr: *dialer.localAddr.Load()}, nil
+	var got object
+	err := client.Do(ctx, web.Request{URL: t.url}, func(resp *http.Response) (err error) {
+		got.localAddr = *dialer.localAddr.Load()
+		got.body, err = web.ReadAll(resp, t.limit)
+		return err
+	})
+	return got, err
 }
 
-func (c *Client) exchange(ctx context.Context, t target, d *dialer, progress func()) ([]byte, error) {
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, t.url, nil)
-	if err != nil || !isWeb(req.URL) {
-		return nil, lasting("it is not an http:// or https:// URL")
-	}
-	req.Header.Set("User-Agent", "routerd-bootstrap")
+func (c *Client) header() http.Header {
+	header := http.Header{"User-Agent": {"routerd-bootstrap"}}
 	for name, value := range c.Header {
-		req.Header.Set(name, value)
+		header.Set(name, value)
 	}
-	client := http.Client{CheckRedirect: checkRedirect, Transport: &http.Transport{
-		DialContext:            d.connect,
-		TLSClientConfig:        c.TLS,
-		DisableKeepAlives:      true,
-		MaxResponseHeaderBytes: maxHeaderBytes,
-		// Digests cover the object as stored, whatever its Content-Encoding.
-		DisableCompression: true,
-	}}
-	resp, err := client.Do(req)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = resp.Body.Close() }()
-	if resp.StatusCode != http.StatusOK {
-		return nil, badStatus(resp)
-	}
-	return readBody(resp, t.limit, progress)
-}
-
-func readBody(resp *http.Response, limit int64, progress func()) ([]byte, error) {
-	if resp.ContentLength > limit {
-		return nil, tooLarge(limit)
-	}
-	body := make([]byte, 0, max(resp.ContentLength, 0))
-	chunk := make([]byte, minProgress)
-	for counted := 0; ; {
-		n, err := resp.Body.Read(chunk)
-		if int64(len(body)+n) > limit {
-			return nil, tooLarge(limit)
-		}
-		body = append(body, chunk[:n]...)
-		if errors.Is(err, io.EOF) {
-			return body, nil
-		} else if err != nil {
-			return nil, err
-		}
-		if len(body)-counted >= minProgress {
-			counted = len(body)
-			progress()
-		}
-	}
+	return header
 }
 
 func isWeb(u *url.URL) bool {
@@ -185,44 +143,4 @@ func checkRedirect(req *http.Request, via []*http.Request) error {
 		return lasting("the server redirected from HTTPS to HTTP")
 	}
 	return nil
-}
-
-// dialer makes the connections of one attempt, redirects included.
-type dialer struct {
-	dial        func(ctx context.Context, network, address string) (net.Conn, error)
-	privateOnly bool
-	// localAddr is our end of the first connection.
-	localAddr atomic.Pointer[netip.Addr]
-}
-
-// connect judges the peer of the connection itself, since a name can resolve
-// differently each time. A literal address is refused without connecting.
-func (d *dialer) connect(ctx context.Context, network, address string) (net.Conn, error) {
-	if peer := addrOf(address); peer.IsValid() && d.privateOnly && !isPrivate(peer) {
-		return nil, needsDigest(peer)
-	}
-	dial := d.dial
-	if dial == nil {
-		dial = new(net.Dialer).DialContext
-	}
-	conn, err := dial(ctx, network, address)
-	if err != nil {
-		return nil, err
-	}
-	if peer := addrOf(conn.RemoteAddr().String()); d.privateOnly && !isPrivate(peer) {
-		_ = conn.Close()
-		return nil, needsDigest(peer)
-	}
-	local := addrOf(conn.LocalAddr().String())
-	d.localAddr.CompareAndSwap(nil, &local)
-	return conn, nil
-}
-
-func addrOf(hostPort string) netip.Addr {
-	parsed, _ := netip.ParseAddrPort(hostPort)
-	return parsed.Addr().Unmap()
-}
-
-func isPrivate(addr netip.Addr) bool {
-	return addr.IsLoopback() || addr.IsPrivate() || addr.IsLinkLocalUnicast()
 }

@@ -10,12 +10,13 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
-	"strconv"
-	"strings"
-	"time"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/internal/web"
 )
+
+// alsoPassing are the statuses that are retried, besides 429 and 5xx.
+var alsoPassing = []int{http.StatusRequestTimeout, http.StatusTooEarly}
 
 // failure is why a download failed. It unwraps to a diag.Problem.
 type failure struct {
@@ -23,8 +24,7 @@ type failure struct {
 	// transient is set where trying again at once may help.
 	transient bool
 	// like is fs.ErrNotExist, fs.ErrPermission or nil.
-	like       error
-	retryAfter time.Duration
+	like error
 }
 
 func (f *failure) Error() string { return f.Unwrap().Error() }
@@ -47,27 +47,16 @@ func passing(format string, args ...any) *failure {
 	return f
 }
 
-func tooLarge(limit int64) *failure {
-	if limit%(1<<20) == 0 {
-		return lasting("it is larger than the limit of %d MiB", limit>>20)
-	}
-	return lasting("it is larger than the limit of %d bytes", limit)
-}
-
 func needsDigest(peer netip.Addr) *failure {
 	f := lasting("%s is a public address, and the config has neither a digest nor a signature", peer)
 	f.code, f.hint = CodeDigestRequired, "set routerd.config_sha256 or routerd.config_public_key"
 	return f
 }
 
-func badStatus(resp *http.Response) *failure {
-	status := resp.StatusCode
-	f := lasting("the server answered %s", strings.TrimSpace(strconv.Itoa(status)+" "+http.StatusText(status)))
-	f.transient = status >= 500 || status == http.StatusRequestTimeout || status == http.StatusTooEarly || status == http.StatusTooManyRequests
-	if seconds, err := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 31); err == nil {
-		f.retryAfter = time.Duration(seconds) * time.Second
-	}
-	switch status {
+func badStatus(answer *web.StatusError) *failure {
+	f := lasting("the server answered %s", answer.Text())
+	f.transient = answer.Passing(alsoPassing)
+	switch answer.Status {
 	case http.StatusNotFound, http.StatusGone:
 		f.like = fs.ErrNotExist
 	case http.StatusUnauthorized, http.StatusForbidden:
@@ -81,12 +70,21 @@ func badStatus(resp *http.Response) *failure {
 func explain(err error, url string) *failure {
 	var (
 		f           *failure
+		answer      *web.StatusError
+		large       web.TooLargeError
+		slow        web.SlowError
 		dns         *net.DNSError
 		certificate *tls.CertificateVerificationError
 		network     *net.OpError
 	)
 	switch {
 	case errors.As(err, &f):
+	case errors.As(err, &answer):
+		f = badStatus(answer)
+	case errors.As(err, &large):
+		f = lasting("%v", large)
+	case errors.As(err, &slow):
+		f = passing("%v", slow)
 	case errors.As(err, &dns):
 		f = passing("the name %s does not resolve: %s", dns.Name, dns.Err)
 	case errors.As(err, &certificate):

@@ -6,7 +6,7 @@ import (
 	"net/url"
 	"strings"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/routerd-iso/routerd-iso/internal/web"
 )
 
 const maxAWSKeys = 64
@@ -18,8 +18,8 @@ func (c Cloud) readAWS(ctx context.Context) (seed *Seed, err error) {
 	err = imds.retry(ctx, func() error {
 		imds.header = http.Header{"X-Aws-Ec2-Metadata-Token-Ttl-Seconds": {"300"}}
 		token, err := imds.send(ctx, http.MethodPut, "/latest/api/token", nil)
-		if hasStatus(err, http.StatusUnauthorized) {
-			return backoff.Permanent(err)
+		if web.Status(err) == http.StatusUnauthorized {
+			return web.Final(err)
 		} else if err != nil {
 			return err
 		}
@@ -37,7 +37,7 @@ func readAWSSession(ctx context.Context, imds *service) (*Seed, error) {
 			return ""
 		}
 		data, err := imds.get(ctx, "/latest/"+path)
-		if !hasStatus(err, http.StatusNotFound) {
+		if web.Status(err) != http.StatusNotFound {
 			failure = err
 		}
 		return string(data)

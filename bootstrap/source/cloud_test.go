@@ -83,7 +83,7 @@ func TestBadAnswers(t *testing.T) {
 	elsewhere := cloudAt(t, OCI, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a redirect was followed") }))
 	for want, answer := range map[string]http.HandlerFunc{
 		"status 302":        func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, elsewhere.URL, http.StatusFound) },
-		"over 2 MiB":        func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, 3<<20)) },
+		"limit of 2 MiB":    func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(make([]byte, 3<<20)) },
 		"not the JSON":      func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write([]byte("<html>")) },
 		"deadline exceeded": func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() },
 	} {
@@ -119,5 +119,16 @@ func TestReportReadyOutlastsTheWireServer(t *testing.T) {
 	attempts := 0
 	if err := cloudAt(t, Azure, fake).ReportReady(t.Context(), func(error) { attempts++ }); err != nil || !fake.Ready() || attempts != 71 {
 		t.Errorf("got %v after %d attempts; ready is %v", err, attempts, fake.Ready())
+	}
+}
+
+func TestOnlyAnAddressThatDoesNotAnswerIsLeft(t *testing.T) {
+	silent := cloudAt(t, OCI, http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+	refusing := cloudAt(t, OCI, http.NotFoundHandler())
+	s := service{bases: []string{silent.URL, refusing.URL}}
+	for i, want := range []string{"EOF", "status 404", "status 404"} {
+		if _, err := s.get(t.Context(), ""); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("request %d: got %v, want %q", i+1, err, want)
+		}
 	}
 }

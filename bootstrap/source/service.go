@@ -1,21 +1,16 @@
 package source
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
-	"net/url"
-	"slices"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/routerd-iso/routerd-iso/internal/web"
 )
 
 const (
@@ -37,56 +32,25 @@ type service struct {
 	pause     time.Duration
 }
 
-// statusError is an answer other than 200.
-type statusError struct {
-	request    string
-	status     int
-	retryAfter time.Duration
-}
-
-func (e *statusError) Error() string {
-	return fmt.Sprintf("%s: status %d %s", e.request, e.status, http.StatusText(e.status))
-}
-
-func hasStatus(err error, status int) bool {
-	var answer *statusError
-	return errors.As(err, &answer) && answer.status == status
-}
-
 // send makes one request.
-func (s *service) send(ctx context.Context, method, path string, body []byte) ([]byte, error) {
-	name := method + " " + strings.SplitN(path, "?", 2)[0]
-	req, err := http.NewRequestWithContext(ctx, method, s.bases[0]+path, bytes.NewReader(body))
-	if err != nil {
-		return nil, backoff.Permanent(fmt.Errorf("%s is not a URL", MetadataURLArg))
-	}
-	req.Header = s.header.Clone()
-	client := http.Client{
-		Transport:     &http.Transport{DialContext: (&net.Dialer{Timeout: dialTimeout}).DialContext, DisableKeepAlives: true},
-		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
-		Timeout:       requestTimeout,
-	}
-	resp, err := client.Do(req)
-	if err != nil {
+func (s *service) send(ctx context.Context, method, path string, body []byte) (data []byte, err error) {
+	client := web.Client{Transport: web.Direct((&net.Dialer{Timeout: dialTimeout}).DialContext, nil), Header: s.header, Timeout: requestTimeout}
+	answered := false
+	err = client.Do(ctx, web.Request{Method: method, URL: s.bases[0] + path, Body: body}, func(resp *http.Response) (err error) {
+		answered = true
+		data, err = web.ReadAll(resp, maxAnswer)
+		return err
+	})
+	switch {
+	case err == nil:
+		return data, nil
+	case errors.Is(err, web.ErrBadURL):
+		return nil, web.Final(fmt.Errorf("%s is not a URL", MetadataURLArg))
+	case !answered && web.Status(err) == 0:
 		s.bases = append(s.bases[1:], s.bases[0])
-		if withURL := new(url.Error); errors.As(err, &withURL) {
-			err = withURL.Err
-		}
-		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		seconds, _ := strconv.ParseUint(resp.Header.Get("Retry-After"), 10, 16)
-		return nil, &statusError{name, resp.StatusCode, time.Duration(seconds) * time.Second}
-	}
-	data, err := io.ReadAll(io.LimitReader(resp.Body, maxAnswer+1))
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
-	}
-	if len(data) > maxAnswer {
-		return nil, backoff.Permanent(fmt.Errorf("%s: the answer is over %d MiB", name, maxAnswer>>20))
-	}
-	return data, nil
+	path, _, _ = strings.Cut(path, "?")
+	return nil, fmt.Errorf("%s %s: %w", method, path, err)
 }
 
 func (s *service) get(ctx context.Context, path string) ([]byte, error) {
@@ -106,30 +70,15 @@ func (s *service) getJSON(ctx context.Context, path string, into any) error {
 // the last real failure, which says more than "deadline exceeded".
 func (s *service) retry(ctx context.Context, try func() error) error {
 	var last error
-	pauses := &backoff.ExponentialBackOff{InitialInterval: s.pause, Multiplier: 1.5, MaxInterval: min(maxPause, 20*s.pause)}
-	_, err := backoff.Retry(ctx, func() (struct{}, error) {
+	retry := web.Retry{Pause: s.pause, MaxPause: min(maxPause, 20*s.pause), AlsoPassing: s.transient, MaxRetryAfter: requestTimeout}
+	if retry.Do(ctx, func() error {
 		err := try()
 		if last == nil || ctx.Err() == nil {
 			last = err
 		}
-		return struct{}{}, s.classify(err)
-	}, backoff.WithBackOff(pauses), backoff.WithMaxElapsedTime(0))
-	if err != nil {
+		return err
+	}) != nil {
 		return last
 	}
 	return nil
-}
-
-func (s *service) classify(err error) error {
-	var answer *statusError
-	if !errors.As(err, &answer) {
-		return err
-	}
-	if answer.status < 500 && answer.status != http.StatusTooManyRequests && !slices.Contains(s.transient, answer.status) {
-		return backoff.Permanent(err)
-	}
-	if answer.retryAfter > 0 {
-		return &backoff.RetryAfterError{Duration: min(answer.retryAfter, requestTimeout)}
-	}
-	return err
 }

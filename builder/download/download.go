@@ -12,16 +12,15 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/routerd-iso/routerd-iso/internal/web"
 )
 
 const (
 	attempts      = 6
-	maxRetryAfter = 60 // seconds
+	maxRetryAfter = time.Minute
 	// maxUnsized bounds a download whose size nothing states.
 	maxUnsized = 4 << 30
 )
@@ -34,7 +33,7 @@ var errNotFound = errors.New("not found")
 // Gate fetches files, unless it is offline.
 type Gate struct {
 	offline    bool
-	client     *http.Client
+	transport  *http.Transport
 	firstDelay time.Duration
 	stall      time.Duration
 }
@@ -46,8 +45,7 @@ func NewGate(offline bool, proxy func(*http.Request) (*url.URL, error)) *Gate {
 	}
 	transport := &http.Transport{Proxy: proxy, DisableCompression: true, MaxIdleConnsPerHost: 16, ForceAttemptHTTP2: true}
 	transport.RegisterProtocol("file", http.NewFileTransport(http.Dir("/")))
-	client := &http.Client{Transport: transport, CheckRedirect: checkRedirect}
-	return &Gate{offline: offline, client: client, firstDelay: 250 * time.Millisecond, stall: 30 * time.Second}
+	return &Gate{offline: offline, transport: transport, firstDelay: 250 * time.Millisecond, stall: 30 * time.Second}
 }
 
 func checkRedirect(req *http.Request, via []*http.Request) error {
@@ -114,57 +112,38 @@ func (g *Gate) Exists(ctx context.Context, address string) (bool, error) {
 }
 
 func (g *Gate) get(ctx context.Context, address string, use func(io.Reader) error) error {
-	delays := backoff.NewExponentialBackOff()
-	delays.InitialInterval, delays.Multiplier = g.firstDelay, 2
-	var last error
-	_, err := backoff.Retry(ctx, func() (struct{}, error) {
-		var wait int
-		if wait, last = g.attempt(ctx, address, use); wait > 0 {
-			return struct{}{}, backoff.RetryAfter(min(wait, maxRetryAfter))
-		}
-		return struct{}{}, last
-	}, backoff.WithBackOff(delays), backoff.WithMaxTries(attempts), backoff.WithMaxElapsedTime(0))
-	if err == nil || ctx.Err() != nil {
-		return err
+	client := web.Client{Transport: g.transport, Redirect: checkRedirect, Stall: g.stall}
+	retry := web.Retry{
+		Pause: g.firstDelay, MaxPause: time.Minute, Growth: 2, Jitter: 0.5,
+		Attempts: attempts, AlsoPassing: []int{http.StatusRequestTimeout}, MaxRetryAfter: maxRetryAfter,
 	}
-	return last
+	err := retry.Do(ctx, func() error {
+		return client.Do(ctx, web.Request{URL: address}, func(resp *http.Response) error { return use(resp.Body) })
+	})
+	if err != nil && ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return explain(err)
 }
 
-// attempt makes one request. retryAfter is the server's wish, in seconds.
-func (g *Gate) attempt(ctx context.Context, address string, use func(io.Reader) error) (retryAfter int, err error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	watchdog := time.AfterFunc(g.stall, func() { cancel(fmt.Errorf("no data for %v", g.stall)) })
-	defer watchdog.Stop()
-
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return 0, backoff.Permanent(errors.New("not a valid URL"))
+func explain(err error) error {
+	answer, answered := errors.AsType[*web.StatusError](err)
+	if !answered {
+		return err
 	}
-	resp, err := g.client.Do(req)
-	if err != nil {
-		// The outer error repeats the URL, query and all.
-		return 0, errors.Unwrap(err)
-	}
-	defer resp.Body.Close()
-	switch code := resp.StatusCode; {
-	case code == http.StatusOK:
-		return 0, use(&livelyReader{Reader: resp.Body, alive: func() { watchdog.Reset(g.stall) }})
-	case code == http.StatusNotFound, code == http.StatusGone, code == http.StatusForbidden:
+	switch answer.Status {
+	case http.StatusNotFound, http.StatusGone, http.StatusForbidden:
 		// Object stores answer 403 for what they do not have.
-		return 0, backoff.Permanent(fmt.Errorf("%w (HTTP %d)", errNotFound, code))
-	case code == http.StatusUnauthorized:
-		return 0, backoff.Permanent(fmt.Errorf("HTTP %s; put USER:PASSWORD@ in the URL", resp.Status))
-	case code == http.StatusTooManyRequests, code == http.StatusRequestTimeout, code >= 500:
-		retryAfter, _ = strconv.Atoi(resp.Header.Get("Retry-After"))
-		return retryAfter, fmt.Errorf("HTTP %s", resp.Status)
+		return fmt.Errorf("%w (HTTP %d)", errNotFound, answer.Status)
+	case http.StatusUnauthorized:
+		return fmt.Errorf("HTTP %s; put USER:PASSWORD@ in the URL", answer.Text())
 	}
-	return 0, backoff.Permanent(fmt.Errorf("HTTP %s", resp.Status))
+	return fmt.Errorf("HTTP %s", answer.Text())
 }
 
 func save(dst *os.File, body io.Reader, req Request) error {
 	if err := dst.Truncate(0); err != nil {
-		return backoff.Permanent(err)
+		return web.Final(err)
 	}
 	limit := int64(maxUnsized)
 	if req.Size > 0 {
@@ -175,27 +154,15 @@ func save(dst *os.File, body io.Reader, req Request) error {
 	var local *fs.PathError
 	switch got := hex.EncodeToString(hash.Sum(nil)); {
 	case errors.As(err, &local):
-		return backoff.Permanent(err)
+		return web.Final(err)
 	case err != nil:
 		return err
 	case n > limit:
-		return backoff.Permanent(fmt.Errorf("the download is corrupt: it is longer than %d bytes", limit))
+		return web.Final(fmt.Errorf("the download is corrupt: it is longer than %d bytes", limit))
 	case got != req.SHA256:
-		return backoff.Permanent(fmt.Errorf("the download is corrupt: its SHA-256 is %s, not %s", got, req.SHA256))
+		return web.Final(fmt.Errorf("the download is corrupt: its SHA-256 is %s, not %s", got, req.SHA256))
 	}
 	return nil
-}
-
-// livelyReader calls alive whenever data arrives.
-type livelyReader struct {
-	io.Reader
-	alive func()
-}
-
-func (r *livelyReader) Read(p []byte) (int, error) {
-	n, err := r.Reader.Read(p)
-	r.alive()
-	return n, err
 }
 
 // Redact returns a URL without its credentials and query.
