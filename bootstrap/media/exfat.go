@@ -4,6 +4,8 @@ import (
 	"errors"
 	"io"
 	"slices"
+
+	"golang.org/x/text/encoding/unicode"
 )
 
 // The types of exFAT directory record that are read.
@@ -41,7 +43,7 @@ func probeExFAT(r io.ReaderAt, boot []byte) (Volume, format, error) {
 		}
 		if record[0] == exFATLabel {
 			// The standard allows 11 characters; some tools write the 15 that fit.
-			volume.Label = decodeUTF16(record[2:2+2*min(record[1], 15)], le)
+			volume.Label = decodeUTF16(record[2:2+2*min(record[1], 15)], unicode.LittleEndian)
 		}
 	}
 	return volume, x, nil
@@ -81,7 +83,7 @@ func exFATEntry(set []byte) *entry {
 		}
 	}
 	e := &entry{
-		name:       decodeUTF16(name[:min(len(name), 2*int(stream[3]))], le),
+		name:       decodeUTF16(name[:min(len(name), 2*int(stream[3]))], unicode.LittleEndian),
 		mode:       modeOf(set[4]&fatDirectory != 0),
 		start:      int64(le.Uint32(stream[20:])),
 		size:       int64(le.Uint64(stream[24:]) & (1<<62 - 1)),

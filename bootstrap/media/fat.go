@@ -6,6 +6,8 @@ import (
 	"math/bits"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
 )
 
 // The attributes of a FAT directory record.
@@ -125,7 +127,7 @@ func (f *fat) parseRecord(record []byte, long longName) *entry {
 		e.start |= int64(le.Uint16(record[20:])) << 16
 	}
 	if long.index == 1 && long.checksum == ShortNameChecksum(record[:11]) {
-		e.name = decodeUTF16(long.text, le)
+		e.name = decodeUTF16(long.text, unicode.LittleEndian)
 	}
 	return e
 }

@@ -1,10 +1,11 @@
 package media
 
 import (
-	"encoding/binary"
 	"io"
 	"slices"
 	"strings"
+
+	"golang.org/x/text/encoding/unicode"
 )
 
 const (
@@ -139,7 +140,7 @@ func (v *iso) parseRecord(record []byte) (*entry, error) {
 		e.name = "."
 		return e, nil
 	case v.naming == jolietNames:
-		e.name = strings.TrimSuffix(decodeUTF16(name, binary.BigEndian), ";1")
+		e.name = strings.TrimSuffix(decodeUTF16(name, unicode.BigEndian), ";1")
 	default:
 		e.name = strings.ToLower(strings.TrimSuffix(strings.TrimSuffix(string(name), ";1"), "."))
 	}

@@ -14,7 +14,8 @@ import (
 	"fmt"
 	"io"
 	"strings"
-	"unicode/utf16"
+
+	"golang.org/x/text/encoding/unicode"
 )
 
 // Type names a filesystem as mount(2) does.
@@ -130,10 +131,8 @@ func trimLabel(field []byte) string {
 }
 
 // decodeUTF16 decodes text up to its first NUL.
-func decodeUTF16(data []byte, order binary.ByteOrder) string {
-	units := make([]uint16, 0, len(data)/2)
-	for ; len(data) >= 2 && order.Uint16(data) != 0; data = data[2:] {
-		units = append(units, order.Uint16(data))
-	}
-	return string(utf16.Decode(units))
+func decodeUTF16(data []byte, order unicode.Endianness) string {
+	text, _ := unicode.UTF16(order, unicode.IgnoreBOM).NewDecoder().Bytes(data[:len(data)&^1]) // it replaces what is wrong
+	text, _, _ = bytes.Cut(text, []byte{0})
+	return string(text)
 }

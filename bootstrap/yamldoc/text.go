@@ -6,12 +6,13 @@ package yamldoc
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"io"
 	"os"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/internal/code"
@@ -62,13 +63,13 @@ func Text(name string, data []byte, opts Options) ([]byte, diag.List) {
 	if len(data) > opts.maxSize() {
 		return refuse(diag.Errorf(code.TooLarge, "cannot read more than %d bytes", opts.maxSize()), "make the file smaller")
 	}
-	if encoding, order := wideEncoding(data); encoding != "" {
-		if order == nil || opts.RefuseUTF16 {
-			p := diag.Errorf(code.WrongEncoding, "cannot read %s text", encoding)
+	if wide, utf16 := wideEncoding(data); wide != "" {
+		if utf16 == nil || opts.RefuseUTF16 {
+			p := diag.Errorf(code.WrongEncoding, "cannot read %s text", wide)
 			p.Line, p.Column = 1, 1
 			return refuse(p, "save the file as UTF-8")
 		}
-		data = fromUTF16(data, order)
+		data = fromUTF16(data, utf16)
 	}
 	data = unixLines(TrimBOM(data))
 	if i := bytes.IndexByte(data, 0); i >= 0 {
@@ -88,8 +89,8 @@ func TrimBOM(data []byte) []byte {
 	return data
 }
 
-// wideEncoding names UTF-16 or UTF-32, and gives the byte order of the former.
-func wideEncoding(data []byte) (string, binary.ByteOrder) {
+// wideEncoding names UTF-16 or UTF-32, and gives the codec of the former.
+func wideEncoding(data []byte) (string, encoding.Encoding) {
 	starts := func(prefix string) bool { return bytes.HasPrefix(data, []byte(prefix)) }
 	// Without a mark, UTF-16 shows as a zero beside each of the first characters.
 	zeroAt := func(parity int) bool {
@@ -104,34 +105,21 @@ func wideEncoding(data []byte) (string, binary.ByteOrder) {
 	case starts("\xff\xfe\x00\x00"), starts("\x00\x00\xfe\xff"):
 		return "UTF-32", nil
 	case starts("\xff\xfe"), zeroAt(1):
-		return "UTF-16", binary.LittleEndian
+		return "UTF-16", unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
 	case starts("\xfe\xff"), zeroAt(0):
-		return "UTF-16", binary.BigEndian
+		return "UTF-16", unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
 	}
 	return "", nil
 }
 
-// fromUTF16 ends its result with an invalid byte at the first half character,
-// so that the check for UTF-8 reports the position.
-func fromUTF16(data []byte, order binary.ByteOrder) []byte {
-	out := make([]byte, 0, len(data))
-	for ; len(data) >= 2; data = data[2:] {
-		r := rune(order.Uint16(data))
-		if utf16.IsSurrogate(r) {
-			if len(data) < 4 {
-				break
-			}
-			if r = utf16.DecodeRune(r, rune(order.Uint16(data[2:]))); r == utf8.RuneError {
-				break
-			}
-			data = data[2:]
-		}
-		out = utf8.AppendRune(out, r)
+// fromUTF16 turns the U+FFFD that the decoder gives for half a character into an
+// invalid byte, so that the check for UTF-8 reports its position.
+func fromUTF16(data []byte, utf16 encoding.Encoding) []byte {
+	text, _ := utf16.NewDecoder().Bytes(data) // with IgnoreBOM, neither way can fail
+	if again, _ := utf16.NewEncoder().Bytes(text); !bytes.Equal(again, data) {
+		return bytes.Replace(text, []byte("\ufffd"), []byte{0xff}, 1)
 	}
-	if len(data) > 0 {
-		out = append(out, 0xff)
-	}
-	return out
+	return text
 }
 
 func unixLines(data []byte) []byte {

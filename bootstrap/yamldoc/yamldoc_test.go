@@ -31,15 +31,17 @@ func inUTF16(text string, high, low int) string {
 }
 
 func TestTextReadsEveryWayOfSaving(t *testing.T) {
-	const clean = "name: Zürich 🌐\nb: 2\n"
+	const clean = "name: Zürich 🌐 \ufffd\nb: 2\n"
 	windows := strings.ReplaceAll(clean, "\n", "\r\n")
 	for name, data := range map[string]string{
-		"mark":                byteOrderMark + clean,
-		"CRLF":                windows,
-		"CR":                  strings.ReplaceAll(clean, "\n", "\r"),
-		"UTF-16LE":            inUTF16("\ufeff"+windows, 1, 0),
-		"UTF-16BE":            inUTF16("\ufeff"+clean, 0, 1),
-		"UTF-16 with no mark": inUTF16(clean, 1, 0),
+		"mark":                  byteOrderMark + clean,
+		"CRLF":                  windows,
+		"CR":                    strings.ReplaceAll(clean, "\n", "\r"),
+		"UTF-16LE":              inUTF16("\ufeff"+windows, 1, 0),
+		"UTF-16BE":              inUTF16("\ufeff"+clean, 0, 1),
+		"UTF-16 with no mark":   inUTF16(clean, 1, 0),
+		"UTF-16BE with no mark": inUTF16(clean, 0, 1),
+		"UTF-16 with two marks": inUTF16("\ufeff\ufeff"+clean, 1, 0),
 	} {
 		if got, problems := Text("f", []byte(data), Options{}); string(got) != clean {
 			t.Errorf("%s: got %q, %v", name, got, problems)
@@ -59,6 +61,8 @@ func TestParseRefusesWithReasonAndPosition(t *testing.T) {
 		{data: "a: 1\nb: ü\x00", want: "2:5 nul_byte"},
 		{data: "a: 1\r\nb: \xfc", want: "2:4 invalid_utf8"},
 		{data: inUTF16("\ufeffa: 1", 1, 0) + "\x00\xd8", want: "1:5 invalid_utf8"},
+		{data: inUTF16("\ufeffa: 1", 1, 0) + "2", want: "1:5 invalid_utf8"},
+		{data: inUTF16("\ufeffa: 1\nb", 0, 1) + "\xdc\x00" + inUTF16(": 2", 0, 1), want: "2:2 invalid_utf8"},
 		{data: inUTF16("\ufeffa: 1", 1, 0), opts: Options{RefuseUTF16: true}, want: "1:1 wrong_encoding"},
 		{data: "\xff\xfe\x00\x00a\x00\x00\x00", want: "1:1 wrong_encoding"},
 		{data: "a: 12", opts: Options{MaxSize: 4}, want: "0:0 too_large"},
