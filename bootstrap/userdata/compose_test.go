@@ -44,6 +44,11 @@ func platforms() *rapid.Generator[Platform] {
 				Pointer: rapid.SampledFrom([]Pointer{{}, {URL: someURL + "?a=b#c", SHA256: someSum}, {URL: someURL, PublicKey: publicKey}}).Draw(t, "pointer"),
 			},
 		}
+		p.KeepLinks = rapid.SampledFrom([][]string{nil, {"ens20"}, {"0123", "no"}}).Draw(t, "links")
+		p.ConfirmTimeout = rapid.SampledFrom([]string{"", "90s", "1m30s"}).Draw(t, "timeout")
+		if command := line.Draw(t, "command"); command != "" {
+			p.HealthChecks = []HealthCheck{{Ping: "2001:db8::1"}, {TCP: "[::1]:22"}, {Run: command + "\n" + command}}
+		}
 		for i, comment := range rapid.SliceOfN(line, 0, 2).Draw(t, "comments") {
 			p.AuthorizedKeys = append(p.AuthorizedKeys, strings.TrimSpace(sshKey(byte(i))+" "+comment))
 		}

@@ -1,6 +1,9 @@
 package userdata
 
-import "strings"
+import (
+	"strings"
+	"time"
+)
 
 // Config is what user-data asks of a node. Every value in it has been checked: a
 // bad one was reported and left out.
@@ -13,6 +16,11 @@ type Config struct {
 	// AuthorizedKeys are authorized_keys lines for the login user.
 	AuthorizedKeys []string
 	Routerd        Routerd
+	// KeepLinks, ConfirmTimeout and HealthChecks are under routerd too. The links
+	// are kernel names, each once, and the timeout is 0 unless given.
+	KeepLinks      []string
+	ConfirmTimeout time.Duration
+	HealthChecks   []HealthCheck
 
 	// DefaultUser is what the document says of the login user. An empty Name
 	// stands for the image's.

@@ -24,3 +24,33 @@ func TestMeantToLock(t *testing.T) {
 		}
 	}
 }
+
+func TestSays(t *testing.T) {
+	for _, c := range []struct {
+		text, key string
+		want      Presence
+	}{
+		{"", "hostname", Absent},
+		{header + "hostname: ' '\ntimezone: [bad]", "hostname", Absent},
+		{header + "hostname: a_b", "hostname", Rejected},
+		{header + "ssh_authorized_keys:", "ssh_authorized_keys", Absent},
+		{header + "ssh-authorized-keys: []", "ssh_authorized_keys", Given},
+		{header + "ssh_authorized_keys: [" + sshKey(1) + ", junk]", "ssh_authorized_keys", Rejected},
+		{header + "users: [{name: a, ssh_authorized_keys: []}]", "ssh_authorized_keys", Absent},
+		{header + "users: [{name: a, ssh_authorized_keys: []}]", "users.ssh_authorized_keys", Given},
+		{header + "users: [{name: a b, passwd: " + someHash + "}]", "users.passwd", Rejected},
+		{header + "disable_root: false", "disable_root", Given},
+		{header + "routerd: {keep_links: [], keep_uplink_dhcp: maybe}", "routerd.keep_links", Given},
+		{header + "routerd: {keep_links: [], keep_uplink_dhcp: maybe}", "routerd.keep_uplink_dhcp", Rejected},
+		{header + "routerd: junk", "routerd.keep_links", Rejected},
+		{header + "runcmd: [", "user", Lost},
+		{header + "user: ops\nruncmd: [", "user", Garbled},
+		{b64(header + "runcmd: []")[:21], "user", Garbled},
+		{terraform(header+"user: ops", header+"runcmd: ["), "user", Given},
+	} {
+		doc, _ := parse(c.text, Node)
+		if got := doc.Says(c.key); got != c.want {
+			t.Errorf("%q has %s as %d, want %d", c.text, c.key, got, c.want)
+		}
+	}
+}

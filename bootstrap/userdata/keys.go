@@ -15,7 +15,7 @@ import (
 func (r *reader) config(root *yaml.Node) Config {
 	var c Config
 	var hostname, fqdn string
-	c.Routerd = r.routerd(root)
+	r.routerd(root, &c)
 	r.users(root, &c)
 	r.passwords(root, &c)
 	r.fields(field{Node: without(root, oldPointerKeys()...)}, setters{

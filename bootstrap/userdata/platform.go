@@ -25,6 +25,10 @@ type Platform struct {
 	// SSHPasswordAuth turns on passwords for SSH.
 	SSHPasswordAuth bool
 	Routerd         Routerd
+	KeepLinks       []string
+	// ConfirmTimeout is a duration such as 90s, or a number of seconds.
+	ConfirmTimeout string
+	HealthChecks   []HealthCheck
 }
 
 // normalised checks each setting, and returns them as a node will read them.
@@ -33,11 +37,8 @@ func (p Platform) normalised() (Platform, diag.List) {
 	check := func(name string, value *string, normalise func(string) (string, error)) {
 		if *value = strings.TrimSpace(*value); *value != "" {
 			var err error
-			if *value, err = normalise(*value); err != nil {
-				problem := problemAt(name, err)
-				problem.Setting = name
-				problems = append(problems, problem)
-			}
+			*value, err = normalise(*value)
+			problems = append(problems, badSetting(name, err)...)
 		}
 	}
 	check("hostname", &p.Hostname, normaliseHostname)
@@ -55,6 +56,7 @@ func (p Platform) normalised() (Platform, diag.List) {
 	check("config_sha256", &p.Routerd.Pointer.SHA256, NormaliseDigest)
 	check("config_public_key", &p.Routerd.Pointer.PublicKey, normalisePublicKey)
 	check("config_signature_url", &p.Routerd.Pointer.SignatureURL, checkURL)
+	check("confirm_timeout", &p.ConfirmTimeout, normaliseTimeout)
 	keys := p.AuthorizedKeys
 	p.AuthorizedKeys = nil
 	for _, key := range keys {
@@ -62,7 +64,29 @@ func (p Platform) normalised() (Platform, diag.List) {
 			p.AuthorizedKeys = append(p.AuthorizedKeys, key)
 		}
 	}
+	problems = append(problems, p.normaliseLists()...)
 	return p, problems
+}
+
+func (p *Platform) normaliseLists() diag.List {
+	var err error
+	p.KeepLinks, err = appendLinks(nil, strings.Join(p.KeepLinks, " "))
+	problems, given := badSetting("keep_links", err), p.HealthChecks
+	p.HealthChecks = nil
+	for _, check := range given {
+		check, err := check.normalised()
+		p.HealthChecks, problems = append(p.HealthChecks, check), append(problems, badSetting("health_checks", err)...)
+	}
+	return problems
+}
+
+func badSetting(name string, err error) diag.List {
+	if err == nil {
+		return nil
+	}
+	problem := problemAt(name, err)
+	problem.Setting = name
+	return diag.List{problem}
 }
 
 // quoted returns text as a YAML scalar that no dialect retypes. Go's escapes are
@@ -109,6 +133,16 @@ func (p Platform) marshal() []byte {
 	text(&routerd, "  transport_secret_ref", p.Routerd.TransportSecretRef)
 	text(&routerd, "  report_url", p.Routerd.ReportURL)
 	line(&routerd, p.Routerd.KeepUplinkDHCP, "  keep_uplink_dhcp: true")
+	line(&routerd, len(p.KeepLinks) > 0, "  keep_links:")
+	for _, link := range p.KeepLinks {
+		line(&routerd, true, "    - "+quoted(link))
+	}
+	text(&routerd, "  confirm_timeout", p.ConfirmTimeout)
+	line(&routerd, len(p.HealthChecks) > 0, "  health_checks:")
+	for _, check := range p.HealthChecks {
+		key, value := check.setting()
+		text(&routerd, "    - "+key, value)
+	}
 	line(&top, routerd.Len() > 0, "routerd:")
 	line(&top, top.Len() == 0, "{}")
 	return []byte(platformMark + top.String() + routerd.String())
@@ -131,6 +165,7 @@ func unmarshalPlatform(body []byte) *Platform {
 		PasswordHash:    text("user", "hashed_passwd"),
 		DisableRoot:     text("disable_root") == "true",
 		SSHPasswordAuth: text("ssh_pwauth") == "true",
+		ConfirmTimeout:  text("routerd", "confirm_timeout"),
 		Routerd: Routerd{
 			NodeRole:           text("routerd", "node_role"),
 			TransportSecretRef: text("routerd", "transport_secret_ref"),
@@ -146,6 +181,12 @@ func unmarshalPlatform(body []byte) *Platform {
 	}
 	for _, key := range yamldoc.Items(yamldoc.Get(doc.Root, "ssh_authorized_keys")) {
 		p.AuthorizedKeys = append(p.AuthorizedKeys, key.Value)
+	}
+	for _, link := range yamldoc.Items(yamldoc.Get(doc.Root, "routerd", "keep_links")) {
+		p.KeepLinks = append(p.KeepLinks, link.Value)
+	}
+	if checks := yamldoc.Get(doc.Root, "routerd", "health_checks"); doc.DecodeNode(checks, "", &p.HealthChecks) != nil {
+		return nil
 	}
 	var again yaml.Node
 	if yaml.Unmarshal(p.marshal(), &again) != nil || !equal(again.Content[0], doc.Root) {

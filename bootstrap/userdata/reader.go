@@ -18,6 +18,8 @@ type reader struct {
 	origin      origins
 	problems    diag.List
 	droppedPart bool
+	// rejected holds the code of the error at each value that has one.
+	rejected map[*yaml.Node]string
 	// secrets are found only if wanted, and are problems only if not allowed.
 	wantSecrets bool
 	secrets     diag.List
@@ -36,6 +38,9 @@ type setters map[string]func(field)
 
 func (r *reader) report(n *yaml.Node, p diag.Problem) {
 	r.problems = append(r.problems, r.origin.locate(p, n))
+	if p.Severity == diag.Error && r.rejected != nil {
+		r.rejected[n] = p.Code
+	}
 }
 
 func (r *reader) invalid(f field, reason, hint string) {

@@ -26,11 +26,12 @@ func oldPointerKeys() []string {
 }
 
 func routerdKeys() []string {
-	return slices.Sorted(maps.Keys(new(reader).routerdSetters(new(Routerd), new(bool))))
+	return slices.Sorted(maps.Keys(new(reader).routerdSetters(new(Config), new(bool))))
 }
 
 // routerdSetters clears trusted when a setting of the pointer is bad.
-func (r *reader) routerdSetters(c *Routerd, trusted *bool) setters {
+func (r *reader) routerdSetters(config *Config, trusted *bool) setters {
+	c := &config.Routerd
 	pointer := func(to *string, normalise func(string) (string, error)) func(field) {
 		return func(f field) { *trusted = r.errorFree(func() { *to = r.checked(f, normalise) }) && *trusted }
 	}
@@ -39,6 +40,9 @@ func (r *reader) routerdSetters(c *Routerd, trusted *bool) setters {
 		"transport_secret_ref": r.setText(&c.TransportSecretRef, checkLine),
 		"report_url":           r.setText(&c.ReportURL, checkURL),
 		"keep_uplink_dhcp":     r.setBool(&c.KeepUplinkDHCP),
+		"keep_links":           func(f field) { config.KeepLinks = r.links(f) },
+		"confirm_timeout":      func(f field) { config.ConfirmTimeout = r.timeout(f) },
+		"health_checks":        func(f field) { config.HealthChecks = r.healthChecks(f) },
 		"config_url":           pointer(&c.Pointer.URL, checkURL),
 		"config_sha256":        pointer(&c.Pointer.SHA256, NormaliseDigest),
 		"config_public_key":    pointer(&c.Pointer.PublicKey, normalisePublicKey),
@@ -46,10 +50,9 @@ func (r *reader) routerdSetters(c *Routerd, trusted *bool) setters {
 	}
 }
 
-func (r *reader) routerd(root *yaml.Node) Routerd {
-	var c Routerd
-	trusted := true
-	known := r.routerdSetters(&c, &trusted)
+func (r *reader) routerd(root *yaml.Node, config *Config) {
+	c, trusted := &config.Routerd, true
+	known := r.routerdSetters(config, &trusted)
 	block := yamldoc.Get(root, "routerd")
 	if block != nil && block.Kind == yaml.MappingNode {
 		r.fields(field{without(block, oldPointerKeys()...), "routerd"}, known)
@@ -72,7 +75,6 @@ func (r *reader) routerd(root *yaml.Node) Routerd {
 		r.report(firstOf(block, root), diag.Warningf(code.PointerIncomplete, "a digest or signature setting has no effect without routerd.config_url").
 			WithHint("give the URL in the same place"))
 	}
-	return c
 }
 
 func firstOf(nodes ...*yaml.Node) *yaml.Node {

@@ -68,6 +68,8 @@ type Document struct {
 	parts  []part // the operator's
 	merged *yaml.Node
 	origin origins
+	// rejected is the reader's.
+	rejected map[*yaml.Node]string
 	// text is nil if the document could not be decoded.
 	text []byte
 	// problems are those of the merged parts, which Compose does not repeat.
@@ -131,7 +133,8 @@ func (d *Document) load(data []byte, opts Options) diag.List {
 
 // interpret merges parsed parts into d.Config.
 func (d *Document) interpret(parts []part, opts Options) diag.List {
-	r := reader{origin: d.origin, wantSecrets: opts.Mode != Node}
+	d.rejected = map[*yaml.Node]string{}
+	r := reader{origin: d.origin, rejected: d.rejected, wantSecrets: opts.Mode != Node}
 	d.merged = r.mergeParts(parts)
 	d.Config = r.config(d.merged)
 	d.Config.Scripts = scripts(parts)

@@ -191,6 +191,8 @@ func (t *table) readRow(cells []string) {
 		case t.keys[i].Value == "vmid" || t.keys[i].Value == "config_version":
 			// pandas writes 169.0 once a column has an empty cell.
 			row.Content = append(row.Content, t.keys[i], t.cell(i, strings.TrimSuffix(value, ".0")))
+		case t.keys[i].Value == "health_checks":
+			row.Content = append(row.Content, t.keys[i], t.checks(i, value))
 		default:
 			row.Content = append(row.Content, t.keys[i], t.cell(i, value))
 		}

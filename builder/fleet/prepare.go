@@ -89,6 +89,7 @@ func (c *checker) platform() userdata.Platform {
 	p := userdata.Platform{
 		Hostname: c.Hostname, LoginUser: c.LoginUser, AuthorizedKeys: keys, PasswordHash: c.PasswordHash,
 		DisableRoot: on(c.DisableRoot), SSHPasswordAuth: on(c.SSHPwauth),
+		KeepLinks: c.KeepLinks, ConfirmTimeout: c.ConfirmTimeout, HealthChecks: c.HealthChecks,
 		Routerd: userdata.Routerd{NodeRole: c.Role, TransportSecretRef: c.TransportSecretRef, ReportURL: c.ReportURL, KeepUplinkDHCP: on(c.KeepUplinkDHCP)},
 	}
 	// A key under defaults is meant for the nodes that have a config_url.

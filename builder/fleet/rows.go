@@ -67,3 +67,20 @@ func (t *table) checkEnd(cells []string) {
 		t.report(t.cell(0, ""), diag.Warningf(code.CSVInvalid, "the file ends before this row's last cell"), "check that it was not cut short")
 	}
 }
+
+// checks reads a cell of health checks, one a line, as "ping=HOST" or "ping: HOST".
+func (t *table) checks(i int, cell string) *yaml.Node {
+	list := t.cell(i, "")
+	list.Kind, list.Tag = yaml.SequenceNode, "!!seq"
+	for line := range strings.Lines(cell) {
+		item := t.cell(i, strings.TrimSpace(line))
+		if end := strings.IndexAny(line, "=:"); end >= 0 {
+			item.Kind, item.Tag = yaml.MappingNode, "!!map"
+			item.Content = []*yaml.Node{t.cell(i, strings.TrimSpace(line[:end])), t.cell(i, line[end+1:])}
+		}
+		if item.Value != "" {
+			list.Content = append(list.Content, item)
+		}
+	}
+	return list
+}

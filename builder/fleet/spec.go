@@ -1,6 +1,10 @@
 package fleet
 
-import _ "embed"
+import (
+	_ "embed"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
+)
 
 // Starter is a commented fleet.yaml to begin from.
 //
@@ -34,6 +38,10 @@ type Node struct {
 	ReportURL          string   `yaml:"report_url,omitempty" jsonschema_description:"Where the node posts its status."`
 	KeepUplinkDHCP     *bool    `yaml:"keep_uplink_dhcp,omitempty" jsonschema_description:"Keep DHCP on the link that reached the config URL."`
 	Format             string   `yaml:"format,omitempty" jsonschema:"enum=iso,enum=vfat,enum=snippet" jsonschema_description:"The seed disk: iso (the default), vfat, or snippet for none."`
+
+	KeepLinks      []string               `yaml:"keep_links,omitempty" jsonschema:"oneof_type=array;string" jsonschema_description:"Links that keep their bootstrap addresses after routerd starts."`
+	ConfirmTimeout string                 `yaml:"confirm_timeout,omitempty" jsonschema_description:"How long a config has to pass its checks. The default is 90s."`
+	HealthChecks   []userdata.HealthCheck `yaml:"health_checks,omitempty" jsonschema_description:"Checks that must pass for the node to be ok."`
 
 	Config             string `yaml:"config,omitempty" jsonschema_description:"A router.yaml, or a folder with router.yaml and secrets/."`
 	Delivery           string `yaml:"delivery,omitempty" jsonschema:"enum=url,enum=disk,enum=customize" jsonschema_description:"How the config reaches the node. The default is url if there is a base_url, else disk."`

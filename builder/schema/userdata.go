@@ -39,6 +39,16 @@ type routerd struct {
 	TransportSecretRef string `yaml:"transport_secret_ref" jsonschema_description:"A pointer to a secret, passed on to routerd."`
 	ReportURL          string `yaml:"report_url" jsonschema:"pattern=^https?://" jsonschema_description:"Where the node posts its status."`
 	KeepUplinkDHCP     bool   `yaml:"keep_uplink_dhcp" jsonschema_description:"Keep DHCP on the link that reached config_url."`
+
+	KeepLinks      []string      `yaml:"keep_links" jsonschema:"oneof_type=array;string" jsonschema_description:"Links that keep their bootstrap addresses after routerd starts."`
+	ConfirmTimeout string        `yaml:"confirm_timeout" jsonschema_description:"How long a config has to pass its checks. The default is 90s."`
+	HealthChecks   []healthCheck `yaml:"health_checks" jsonschema_description:"Checks that must pass for the node to be ok."`
+}
+
+type healthCheck struct {
+	Ping string  `yaml:"ping" jsonschema_description:"A host that must answer a ping."`
+	TCP  string  `yaml:"tcp" jsonschema_description:"A HOST:PORT that must take a connection."`
+	Run  command `yaml:"run" jsonschema_description:"A command that must exit with 0."`
 }
 
 // namedUser is a user's settings, or only the name.

@@ -2,6 +2,7 @@ package seed
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
@@ -23,6 +24,10 @@ type Request struct {
 	ConfigURL, ConfigSHA256, ConfigPublicKey, ConfigSignatureURL           *string
 	DisableRoot, SSHPasswordAuth, KeepUplinkDHCP                           *bool
 
+	ConfirmTimeout *string
+	// KeepLinks and HealthChecks replace the old seed's. A check is KIND=VALUE.
+	KeepLinks, HealthChecks []string
+
 	KeyFiles          []Input
 	UserData, Network *Input
 	AllowSecrets      bool
@@ -37,7 +42,7 @@ func Make(r Request) (*Seed, diag.List, error) {
 			return nil, nil, err
 		}
 	}
-	problems := slices.Concat(r.applyPlatform(&s.Platform), r.applyKeys(&s.Platform), r.applyDocument(&s), r.applyNetwork(&s))
+	problems := slices.Concat(r.applyPlatform(&s.Platform), r.applyKeys(&s.Platform), r.applyChecks(&s.Platform), r.applyDocument(&s), r.applyNetwork(&s))
 	made, more := New(s)
 	problems = append(problems, more...)
 	if problems.HasErrors() {
@@ -71,6 +76,10 @@ func (r Request) applyPlatform(p *userdata.Platform) (problems diag.List) {
 	set(&p.Routerd.TransportSecretRef, r.TransportSecretRef)
 	set(&p.Routerd.ReportURL, r.ReportURL)
 	set(&p.Routerd.KeepUplinkDHCP, r.KeepUplinkDHCP)
+	set(&p.ConfirmTimeout, r.ConfirmTimeout)
+	if r.KeepLinks != nil {
+		p.KeepLinks = r.KeepLinks
+	}
 	set(&pointer.URL, r.ConfigURL)
 	set(&pointer.SHA256, r.ConfigSHA256)
 	set(&pointer.PublicKey, r.ConfigPublicKey)
@@ -81,6 +90,23 @@ func (r Request) applyPlatform(p *userdata.Platform) (problems diag.List) {
 func (r Request) applyKeys(p *userdata.Platform) (problems diag.List) {
 	if r.KeyFiles != nil {
 		p.AuthorizedKeys, problems = ParseKeyFiles(r.KeyFiles)
+	}
+	return problems
+}
+
+func (r Request) applyChecks(p *userdata.Platform) (problems diag.List) {
+	if r.HealthChecks != nil {
+		p.HealthChecks = nil
+	}
+	for _, text := range r.HealthChecks {
+		var check userdata.HealthCheck
+		kind, value, _ := strings.Cut(text, "=")
+		if field := map[string]*string{"ping": &check.Ping, "tcp": &check.TCP, "run": &check.Run}[kind]; field != nil {
+			*field = value
+			p.HealthChecks = append(p.HealthChecks, check)
+		} else if text != "" {
+			problems = append(problems, diag.Errorf(code.InvalidValue, "--health-check must be ping=HOST, tcp=HOST:PORT or run=COMMAND"))
+		}
 	}
 	return problems
 }

@@ -29,6 +29,9 @@ With --from, an empty value such as --user-data "" removes a setting.
 			&cli.StringFlag{Name: "transport-secret-ref", Usage: "pass the pointer `REF` on to routerd"},
 			&cli.StringFlag{Name: "report-url", Usage: "post the node's status to `URL`"},
 			&cli.BoolFlag{Name: "keep-uplink-dhcp", Usage: "keep DHCP on the link that reached the config URL"},
+			&cli.StringSliceFlag{Name: "keep-links", Usage: "keep the bootstrap addresses on these `LINKS`, such as ens20,ens21"},
+			&cli.StringFlag{Name: "confirm-timeout", DefaultText: "90s", Usage: "give a config this `TIME` to pass its checks"},
+			&cli.StringSliceFlag{Name: "health-check", KeepSpace: true, Usage: "call the node ok only if `CHECK` passes: ping=HOST, tcp=HOST:PORT or run=COMMAND; may be repeated"},
 			&cli.StringFlag{Name: "login-user", Usage: "give the keys and password to `USER`"},
 			&cli.StringFlag{Name: "password-hash", Usage: "set the login user's password to `HASH`, from 'openssl passwd -6'"},
 			&cli.BoolFlag{Name: "disable-root", Usage: "refuse logins as root"},
@@ -109,6 +112,7 @@ func seedRequest(c *cli.Context) (r seed.Request, err error) {
 		ConfigURL: text("config-url"), ConfigSHA256: text("config-sha256"),
 		ConfigPublicKey: text("config-public-key"), ConfigSignatureURL: text("config-signature-url"),
 		DisableRoot: on("disable-root"), SSHPasswordAuth: on("ssh-pwauth"), KeepUplinkDHCP: on("keep-uplink-dhcp"),
+		ConfirmTimeout: text("confirm-timeout"), KeepLinks: c.StringSlice("keep-links"), HealthChecks: c.StringSlice("health-check"),
 		AllowSecrets: c.Bool("allow-secrets"),
 	}
 	if c.IsSet("from") {
