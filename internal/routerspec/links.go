@@ -21,7 +21,7 @@ func (s *Spec) Links() (names []string) {
 // machineLinks returns one Interface for each link that routerd does not create.
 func (s *Spec) machineLinks() (links []Resource) {
 	skip := map[string]bool{"": true, loopback: true}
-	for _, r := range slices.Concat(s.Resources, s.off) {
+	for _, r := range slices.Concat(s.Resources, s.Off) {
 		for _, name := range r.creates() {
 			skip[name] = true
 		}
@@ -99,8 +99,7 @@ func (s *Spec) Addresses() (wanted, static bool) {
 func (s *Spec) Configured() map[string]bool {
 	kernelName, links := s.kernelNames(), map[string]bool{}
 	for _, r := range s.Resources {
-		// With either DHCPv6 client, routerd has the kernel take an address from router advertisements.
-		if gives, _ := r.address(); gives || r.Kind == "DHCPv6PrefixDelegation" || r.Kind == "DHCPv6Information" {
+		if gives, _ := r.address(); gives || (Use{}).with(r).AcceptsRA {
 			links[kernelName(r.Text("interface"))] = true
 		}
 		if r.Kind == "Bridge" {

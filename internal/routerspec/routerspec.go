@@ -17,10 +17,9 @@ const maxNodes = 500_000
 
 // Spec is one router.yaml.
 type Spec struct {
-	// Resources leaves out those that the config turns off.
-	Resources []Resource
+	// Resources are those in force, and Off those that the config turns off.
+	Resources, Off []Resource
 
-	off  []Resource
 	data []byte
 	root *yaml.Node
 }
@@ -44,8 +43,8 @@ func Read(name string, data []byte) *Spec {
 	s.root = doc.Root
 	for _, n := range yamldoc.Items(yamldoc.Get(doc.Root, "spec", "resources")) {
 		r := Resource{Kind: text(n, "kind"), Name: text(n, "metadata", "name"), file: name, node: n, spec: yamldoc.Get(n, "spec")}
-		if r.Off("enabled") || r.Text("state") == "absent" {
-			s.off = append(s.off, r)
+		if r.disabled() {
+			s.Off = append(s.Off, r)
 		} else {
 			s.Resources = append(s.Resources, r)
 		}
@@ -72,10 +71,9 @@ func (r Resource) On(path ...any) bool {
 	return on
 }
 
-// Off reports whether a setting is written as false.
-func (r Resource) Off(path ...any) bool {
-	on, given := yamldoc.Bool(r.Text(path...))
-	return given && !on
+func (r Resource) disabled() bool {
+	on, given := yamldoc.Bool(r.Text("enabled"))
+	return given && !on || r.Text("state") == "absent"
 }
 
 // conditional reports whether routerd may hold the resource back.

@@ -153,3 +153,38 @@ func TestOtherTextAsksForNothing(t *testing.T) {
 		}
 	}
 }
+
+func TestSummary(t *testing.T) {
+	got := config(
+		"Interface wan ifname: ens18", "DHCPv4Client c interface: wan", "DHCPv6PrefixDelegation pd interface: wan",
+		"DHCPv4Server d listenInterfaces: [ens19]", "DHCPv6Server off interface: wan, enabled: false", "IPv4StaticAddress a interface: ens20",
+	).Summary(nil, nil)
+	want := Summary{
+		Digest: got.Digest, StartDigest: got.StartDigest, Links: []string{"ens18"}, WantsAddress: true, StaticAddress: true,
+		Uses: map[string]Use{"ens18": {DHCPv4Client: true, DHCPv6Client: true, AcceptsRA: true}, "ens19": {DHCPv4Server: true}},
+		Resources: []Declared{
+			{ID: "Interface/wan", IfName: "ens18"}, {ID: "DHCPv4Client/c"}, {ID: "DHCPv6PrefixDelegation/pd"},
+			{ID: "DHCPv4Server/d"}, {ID: "IPv4StaticAddress/a"}, {ID: "DHCPv6Server/off", Off: true},
+		},
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Error(diff)
+	}
+}
+
+func TestStartDigestFollowsOnlyWhatTakesARestart(t *testing.T) {
+	const api = "ControlAPI api tokenFrom: {file: " + SecretsDir + "token}, tls: {certFile: /etc/api.pem}"
+	digest := func(token, cert string, resources ...string) string {
+		secrets := []bundle.Secret{{Name: "token", Data: []byte(token)}}
+		return config(resources...).Summary(secrets, func(string) []byte { return []byte(cert) }).StartDigest
+	}
+	first := digest("a", "b", api)
+	if digest("a", "b", "DHCPv4Client c interface: wan", api) != first {
+		t.Error("another kind changed the digest")
+	}
+	for i, other := range []string{digest("x", "b", api), digest("a", "x", api), digest("a", "b", api, "WebConsole w port: 80")} {
+		if other == first {
+			t.Errorf("change %d left the digest as it was", i)
+		}
+	}
+}
