@@ -2,6 +2,7 @@
 
 GOLANGCI_LINT := v2.15.0
 ACTIONLINT    := v1.7.12
+APIDIFF       := v0.0.0-20261211212107-2c960c75c82f
 
 BIN     ?= bin
 OUT     ?= out
@@ -19,7 +20,7 @@ TOOLS    := out/tools
 GO_BUILD := CGO_ENABLED=0 GOOS=linux GOARCH=amd64 GOAMD64=v1 go build -trimpath
 STAMP    := -X github.com/routerd-iso/routerd-iso/builder/buildinfo.version=$(VERSION)
 
-.PHONY: iso run programs stand-in install dist test test-all lint unit bench clean help
+.PHONY: iso run programs stand-in install dist test test-all lint api api-record unit bench clean help
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -64,11 +65,17 @@ test-all: host-build host-run host-test lint unit ## the same, with every firmwa
 unit: ## run the unit tests with the race detector
 	go test -race ./...
 
-lint: host-test $(TOOLS)/$(GOLANGCI_LINT)/golangci-lint $(TOOLS)/$(ACTIONLINT)/actionlint ## run the linters
+lint: host-test api $(TOOLS)/$(GOLANGCI_LINT)/golangci-lint $(TOOLS)/$(ACTIONLINT)/actionlint ## run the linters
 	go vet -tags system,slow ./... ./testdata/stand-in-routerd
 	"$(TOOLS)/$(GOLANGCI_LINT)/golangci-lint" run
 	"$(TOOLS)/$(ACTIONLINT)/actionlint" .github/workflows/*.yml docs/examples/github-actions.yml
-	shellcheck .ci/run .ci/dist .ci/host-packages .ci/system-tests internal/bench/*.sh
+	shellcheck .ci/api .ci/run .ci/dist .ci/host-packages .ci/system-tests internal/bench/*.sh
+
+api: $(TOOLS)/$(APIDIFF)/apidiff ## check that the exported Go API still fits the released one
+	.ci/api "$<"
+
+api-record: $(TOOLS)/$(APIDIFF)/apidiff
+	.ci/api "$<" --record
 
 bench: host-build host-run host-bench programs stand-in ## compare with other ways to build the image: BENCH_FLAGS=
 	go build -o "$(OUT)/bench" ./internal/bench
@@ -89,3 +96,6 @@ $(TOOLS)/%/golangci-lint:
 
 $(TOOLS)/%/actionlint:
 	GOBIN="$(CURDIR)/$(@D)" go install github.com/rhysd/actionlint/cmd/actionlint@$*
+
+$(TOOLS)/%/apidiff:
+	GOBIN="$(CURDIR)/$(@D)" go install golang.org/x/exp/cmd/apidiff@$*
