@@ -1,0 +1,4 @@
+version: 2
+ethernets:
+  ens18:
+    addresses: [192.0.2.9/24]
