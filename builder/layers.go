@@ -140,7 +140,7 @@ func (b *build) buildOverlay(ctx context.Context) error {
 func (b *build) overlayOptions(ctx context.Context) (overlay.Options, error) {
 	o := overlay.Options{
 		Bootstrap: b.bootstrap.Source, Release: b.release(), DefaultConfig: b.defaultConfig,
-		Target: b.selection.Target, Mirrors: b.nodeMirrors(ctx), Dirs: b.Spec.Overlay,
+		Target: b.selection.Target, Mirrors: b.nodeMirrors(ctx), Features: b.Spec.Features, Dirs: b.Spec.Overlay,
 	}
 	if err := b.base.ReadJSON(layer.IndexFile, &o.Base); err != nil {
 		return o, err

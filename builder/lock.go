@@ -147,7 +147,7 @@ func (b *build) readLockFile() (*lock.Lock, error) {
 	case err != nil:
 		return nil, err
 	case !l.Fits(b.selection) && b.Locked:
-		return nil, fmt.Errorf("cannot build with --locked: %s is stale, as the distribution, packages or kernel have changed since; run 'routerd-iso lock'", path)
+		return nil, fmt.Errorf("cannot build with --locked: %s is stale, as the distribution, features, packages or kernel have changed since; run 'routerd-iso lock'", path)
 	case !l.Fits(b.selection):
 		b.Report.Warnf("%s is stale and is not used; 'routerd-iso lock' renews it", path)
 		return nil, nil

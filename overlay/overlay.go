@@ -27,7 +27,7 @@ const (
 )
 
 var (
-	//go:embed all:files
+	//go:embed all:files all:with
 	files embed.FS
 	//go:embed masked.txt
 	masked string
@@ -50,6 +50,8 @@ type Options struct {
 	Target        distro.Target
 	// Mirrors are for the node's apt. Empty ones leave it without sources.
 	Mirrors distro.Mirrors
+	// Features are the words of the spec's `features`.
+	Features []string
 	// Dirs are the user's folders. A later one wins.
 	Dirs []string
 }
@@ -67,12 +69,10 @@ func Tree(o Options) (*layer.Tree, error) {
 	a.restoreDirs()
 	a.addEmbedded(files, "files", "", a.file)
 	a.addEmbedded(units.FS, ".", systemdDir, a.unit)
+	a.addForRouterd()
 	a.keepMediumMounted()
 	a.addSettings()
 	a.add(layer.File{Path: BootstrapPath, Mode: 0o755, Source: o.Bootstrap})
-	if o.Payload != nil {
-		a.enable(routerd, "multi-user.target")
-	}
 	if a.err != nil {
 		return nil, fmt.Errorf("cannot assemble the overlay: %w", a.err)
 	}
@@ -126,8 +126,7 @@ func (a *assembler) addEmbedded(fsys fs.FS, root, into string, add func(name str
 // unit adds one of our systemd files, and enables it if it asks to be.
 func (a *assembler) unit(name string, data []byte) {
 	rest := strings.TrimPrefix(name, unitDir)
-	forRouterd := strings.HasPrefix(rest, routerd) || strings.HasPrefix(rest, "routerd-dns-resolver@")
-	if forRouterd && a.Payload == nil || slices.Contains(a.PayloadUnits, rest) {
+	if strings.HasPrefix(rest, routerd) && a.Payload == nil || slices.Contains(a.PayloadUnits, rest) {
 		return
 	}
 	a.file(name, data)

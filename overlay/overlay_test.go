@@ -43,12 +43,12 @@ func TestUnitsFollowThePayload(t *testing.T) {
 	const own, link = unitDir + routerd, unitDir + "multi-user.target.wants/" + routerd
 	payload := layer.Index{"usr": {Mode: 0o755}, "usr/local": {Mode: 0o755}}
 	check(t, Options{}, map[string]string{
-		own: "", link: "", unitDir + "routerd-dns-resolver@.service": "",
+		own: "", link: "",
 		unitDir + "multi-user.target.wants/routerd-bootstrap.service": "777 /etc", systemdDir + "network/80-dhcp.network": "644",
 	})
 	check(t, Options{Payload: payload}, map[string]string{own: "644", link: "777 /" + own, "usr/local": "2775"})
 	check(t, Options{Payload: payload, PayloadUnits: []string{routerd, "routerd-bgp.service"}}, map[string]string{
-		own: "", link: "777 /" + own, unitDir + "multi-user.target.wants/routerd-bgp.service": "", unitDir + "routerd-dns-resolver@.service": "644",
+		own: "", link: "777 /" + own, unitDir + "multi-user.target.wants/routerd-bgp.service": "",
 	})
 }
 

@@ -26,7 +26,7 @@ func TestSystemdAcceptsTheUnits(t *testing.T) {
 	}
 	verify := exec.CommandContext(t.Context(), analyze, "verify", "--man=no",
 		"routerd-bootstrap.service", "routerd-bootstrap-rescue.service", "routerd.service",
-		"routerd-dns-resolver@lan.service", "getty@tty1.service", "serial-getty@ttyS0.service")
+		"getty@tty1.service", "serial-getty@ttyS0.service")
 	verify.Env = append(os.Environ(), "SYSTEMD_UNIT_PATH="+filepath.Join(dir, "system")+":")
 	// An unknown setting is only a warning, so any word about these files counts.
 	if out, err := verify.CombinedOutput(); err != nil || strings.Contains(string(out), dir) || strings.Contains(string(out), "routerd") {

@@ -72,7 +72,7 @@ func TestNobleHasEveryPackageThatWeName(t *testing.T) {
 	wanted := slices.Concat(noble.BasePackages(), noble.SystemPackages(), noble.RouterPackages(), noble.Arch.BootPackages, noble.Arch.BootTools,
 		[]string{noble.DefaultKernel(), noble.KeyringPackage})
 	elsewhere := slices.DeleteFunc(wanted, func(name string) bool { return slices.Contains(inMain, name) })
-	if diff := cmp.Diff([]string{"pppoe", "strongswan-swanctl", "charon-systemd", "qemu-guest-agent"}, elsewhere); diff != "" {
+	if diff := cmp.Diff([]string{"pppoe", "strongswan-swanctl", "charon-systemd", "qemu-guest-agent", "traceroute", "conntrackd"}, elsewhere); diff != "" {
 		t.Errorf("packages outside main, against those known to be in universe:\n%s", diff)
 	}
 }

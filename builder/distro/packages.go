@@ -20,7 +20,8 @@ func (t Target) RouterPackages() []string {
 		"dnsmasq-base", "nftables", "iptables", "conntrack", "iproute2", "iputils-ping", "iputils-tracepath",
 		"net-tools", "bind9-dnsutils", "tcpdump", "wireguard-tools", "chrony", "cron", "jq", "ppp", "pppoe",
 		"radvd", "keepalived", "strongswan-swanctl", "charon-systemd", "openssh-server", "qemu-guest-agent",
-		"systemd-resolved", "zstd",
+		"systemd-resolved", "zstd", "traceroute", "iputils-arping", "rsync", "conntrackd", "libstrongswan-standard-plugins",
+		"less", "nano", "ethtool",
 	}
 	return slices.DeleteFunc(all, func(name string) bool { return slices.Contains(t.Absent, name) })
 }

@@ -57,6 +57,7 @@ func (d *Description) Print(w io.Writer) error {
 		{"system", fmt.Sprintf("%s %s %s, %d packages", m.Distro, m.Suite, m.Arch, len(m.Packages))},
 		{"kernel", strings.TrimSpace(m.Kernel + " " + strings.Join(m.Inputs.KernelArgs, " "))},
 		{"payload", payload},
+		{"features", strings.Join(m.Inputs.Features, " ")},
 		{"login", m.Inputs.LoginUser},
 		{"console", m.Inputs.Console},
 		{"trusts", strings.Join(m.Inputs.TrustedKeys, " ")},

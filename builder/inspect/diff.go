@@ -84,11 +84,12 @@ func readSide(ctx context.Context, path string) (side, error) {
 	}
 	return side{Manifest: manifest.Manifest{
 		Distro: l.Distro, Suite: l.Suite, Arch: l.Arch, Kernel: l.KernelVersion(), Packages: l.Packages, BootPackages: l.BootPackages,
+		Inputs: manifest.Inputs{Features: l.Features},
 	}}, nil
 }
 
 func (s side) settings(image bool) map[string]string {
-	settings := map[string]string{"distro": s.Distro, "suite": s.Suite, "arch": s.Arch, "kernel": s.Kernel}
+	settings := map[string]string{"distro": s.Distro, "suite": s.Suite, "arch": s.Arch, "kernel": s.Kernel, "features": strings.Join(s.Inputs.Features, " ")}
 	if in := s.Inputs; image {
 		maps.Copy(settings, map[string]string{
 			"name": s.Name, "release": s.Release, "engine": in.Engine, "keep": strings.Join(in.Keep, " "), "console": in.Console,

@@ -34,6 +34,8 @@ type Lock struct {
 	Distro     string `json:"distro"`
 	Suite      string `json:"suite"`
 	Arch       string `json:"arch"`
+	// Features are the extras that the spec asked for.
+	Features []string `json:"features,omitempty"`
 	// Date is that of the newest index in which the packages were found.
 	Date time.Time `json:"date"`
 	// Kernel names the package that holds the kernel, if there is one.

@@ -13,6 +13,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/distro"
 	"github.com/routerd-iso/routerd-iso/builder/download"
 	"github.com/routerd-iso/routerd-iso/builder/progress"
+	"github.com/routerd-iso/routerd-iso/internal/feature"
 )
 
 // The values of Selection.Kernel that are not package names.
@@ -28,12 +29,18 @@ type Selection struct {
 	// Only, unless nil, replaces the router packages.
 	Only   []string
 	Kernel string
+	// Features are the words of the spec's `features`.
+	Features []string
 }
 
 // Sum returns the checksum that ties a lock to its spec. It covers what the user
 // wrote and not this release's default lists, so that a lock outlives an upgrade.
 func (s Selection) Sum() string {
-	return digest.Key(s.Target.Distro, s.Target.Suite, s.Target.Arch.Name, s.Kernel, set(s.Add), set(s.Remove), s.Only != nil, set(s.Only))
+	inputs := []any{s.Target.Distro, s.Target.Suite, s.Target.Arch.Name, s.Kernel, set(s.Add), set(s.Remove), s.Only != nil, set(s.Only)}
+	if len(s.Features) > 0 { // without any, the sum is that of a lock older than the key
+		inputs = append(inputs, set(s.Features))
+	}
+	return digest.Key(inputs...)
 }
 
 // Wanted returns the packages to ask for by name, but for the kernel.
@@ -42,7 +49,7 @@ func (s Selection) Wanted() []string {
 	if chosen == nil {
 		chosen = s.Target.RouterPackages()
 	}
-	chosen = slices.DeleteFunc(slices.Concat(chosen, s.Add), func(name string) bool { return slices.Contains(s.Remove, name) })
+	chosen = slices.DeleteFunc(slices.Concat(chosen, s.Add, feature.Packages(s.Features)), func(name string) bool { return slices.Contains(s.Remove, name) })
 	return set(slices.Concat(s.Required(), chosen))
 }
 
@@ -76,7 +83,7 @@ func Resolve(ctx context.Context, sel Selection, archive Archive) (*Lock, error)
 	if err != nil {
 		return nil, err
 	}
-	l := &Lock{Format: Format, SpecSHA256: sel.Sum(), Distro: target.Distro, Suite: target.Suite, Arch: target.Arch.Name}
+	l := &Lock{Format: Format, SpecSHA256: sel.Sum(), Distro: target.Distro, Suite: target.Suite, Arch: target.Arch.Name, Features: slices.Compact(slices.Sorted(slices.Values(sel.Features)))}
 	if l.Date, err = a.newestDate(); err != nil {
 		return nil, err
 	}

@@ -52,6 +52,7 @@ type Manifest struct {
 type Inputs struct {
 	LockSHA256       string   `json:"lock_sha256"`
 	Engine           string   `json:"engine"`
+	Features         []string `json:"features,omitempty"`
 	Keep             []string `json:"keep,omitempty"`
 	Console          string   `json:"console,omitempty"`
 	KernelArgs       []string `json:"kernel_args,omitempty"`

@@ -113,8 +113,7 @@ func (r *repo) addKernel(ctx context.Context) error {
 	if err := each(ctx, r.Lock.BootPackages, r.addBootPackage); err != nil {
 		return err
 	}
-	standIn := deb.Stanza(distro.InitramfsStanza)
-	if r.Lock.Kernel != "" {
+	for _, standIn := range emptyPackages(r.Lock) {
 		err := r.publish(standIn.Field("Package"), func(dst string) (deb.Stanza, error) { return standIn, deb.WriteEmpty(dst, standIn) })
 		if err != nil {
 			return err
@@ -218,7 +217,7 @@ func (r *repo) names(want func(name string) bool) string {
 // Recipe identifies how this release builds a root filesystem, for cache keys.
 func Recipe(keep []string) string {
 	t := newTrimmer(keep)
-	inputs := []any{t.dirs, t.modules, t.programs, distro.InitramfsStanza}
+	inputs := []any{t.dirs, t.modules, t.programs, distro.InitramfsStanza, dnsutilsStanza}
 	names, _ := fs.Glob(scripts, "scripts/*") // the pattern is valid
 	for _, name := range names {
 		data, _ := scripts.ReadFile(name) // it was just listed

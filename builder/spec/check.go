@@ -49,6 +49,7 @@ func (s *Spec) Check() diag.List {
 	c.checkNames()
 	c.checkMirrors()
 	c.checkPackages()
+	c.checkFeatures()
 	c.checkPayload()
 	c.checkFiles()
 	c.checkKernelArgs()

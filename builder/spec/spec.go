@@ -48,6 +48,7 @@ type Spec struct {
 	Keyring         string   `yaml:"keyring" jsonschema_description:"A file with the OpenPGP keys that sign the mirror, if not the distribution's."`
 	Engine          string   `yaml:"engine" jsonschema:"enum=mmdebstrap,enum=debootstrap" jsonschema_description:"The program that installs the first packages."`
 
+	Features []string `yaml:"features" jsonschema:"enum=aws,enum=azure,enum=bfd,enum=dpi,enum=python" jsonschema_description:"Extras that some routerd configs need, and that the default image leaves out."`
 	Packages Packages `yaml:"packages" jsonschema_description:"Changes to the list of router packages."`
 	Kernel   string   `yaml:"kernel" jsonschema_description:"default, a package name, or none for --format tar."`
 	Keep     []string `yaml:"keep" jsonschema_description:"What to keep of the files that are trimmed away: docs, graphics, hwdb, locales, media, sensors, sound."`
@@ -156,7 +157,7 @@ func (s *Spec) LockFile() string {
 // Selection returns the part of the spec that chooses packages.
 func (s *Spec) Selection() (lock.Selection, error) {
 	target, err := distro.Find(s.Distro, s.Suite, s.Arch)
-	sel := lock.Selection{Target: target, Add: s.Packages.Add, Remove: s.Packages.Remove, Kernel: s.Kernel}
+	sel := lock.Selection{Target: target, Add: s.Packages.Add, Remove: s.Packages.Remove, Kernel: s.Kernel, Features: s.Features}
 	if s.Packages.Only != nil {
 		sel.Only = append([]string{}, *s.Packages.Only...)
 	}

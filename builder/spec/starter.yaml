@@ -11,6 +11,9 @@ distro: ubuntu               # or debian
 # payload: routerd-linux-amd64.tar.gz
 # payload_sha256: ...
 
+# Extras for routerd: bfd, dpi (TrafficFlowLog), python, aws, azure.
+features: []
+
 packages:
   add: []                    # such as mtr-tiny
   remove: []                 # such as cron

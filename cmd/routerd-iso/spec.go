@@ -2,11 +2,13 @@ package main
 
 import (
 	"os"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
 	"github.com/routerd-iso/routerd-iso/builder/distro"
 	"github.com/routerd-iso/routerd-iso/builder/spec"
+	"github.com/routerd-iso/routerd-iso/internal/feature"
 )
 
 // specFlags are those that lock and build share.
@@ -15,6 +17,7 @@ func specFlags() []cli.Flag {
 		&cli.StringFlag{Name: "file", Aliases: []string{"f"}, Usage: "read the spec from `FILE`", DefaultText: spec.DefaultFile, TakesFile: true},
 		&cli.StringFlag{Name: "distro", Usage: "build `DISTRO`: ubuntu or debian", DefaultText: "ubuntu"},
 		&cli.StringFlag{Name: "suite", Usage: "build `SUITE`: noble, jammy, resolute, trixie or bookworm"},
+		&cli.StringSliceFlag{Name: "feature", Usage: "add the extra `WORD` to the spec's: " + strings.Join(feature.Words(), ", ")},
 		&cli.StringFlag{Name: "mirror", Usage: "fetch packages from `URL`"},
 		&cli.StringFlag{Name: "security-mirror", Usage: "fetch security updates from `URL`"},
 		&cli.StringFlag{Name: "keyring", Usage: "trust the OpenPGP keys in `FILE` to sign the mirror", TakesFile: true},
@@ -53,6 +56,7 @@ func loadSpec(c *cli.Context) (*spec.Spec, error) {
 				*value = c.String(name)
 			}
 		}
+		s.Features = append(s.Features, c.StringSlice("feature")...)
 		s.Overlay = append(s.Overlay, c.StringSlice("overlay")...)
 		if c.IsSet("fallback-mirror") {
 			s.FallbackMirrors = c.StringSlice("fallback-mirror")

@@ -41,6 +41,16 @@ func Find(word string) (Feature, bool) {
 	return first(func(f Feature) bool { return f.Word == word })
 }
 
+// Packages returns what the words add to an image.
+func Packages(words []string) []string {
+	var names []string
+	for _, word := range words {
+		f, _ := Find(word)
+		names = append(names, f.Packages...)
+	}
+	return names
+}
+
 // ForPackage returns the feature that installs a package.
 func ForPackage(name string) (Feature, bool) {
 	return first(func(f Feature) bool { return slices.Contains(f.Packages, name) })
