@@ -97,7 +97,7 @@ func TestFailuresGiveTheirReasonAndNotTheURL(t *testing.T) {
 func TestRetry(t *testing.T) {
 	const s = time.Second
 	broken := errors.New("broken")
-	busy := statusError(&http.Response{StatusCode: 503, Header: http.Header{"Retry-After": {"40"}}})
+	busy := statusError(&http.Response{StatusCode: http.StatusServiceUnavailable, Header: http.Header{"Retry-After": {"40"}}})
 	for name, c := range map[string]struct {
 		retry   Retry
 		failure error
