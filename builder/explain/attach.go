@@ -1,10 +1,12 @@
 package explain
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"slices"
 	"strings"
 	"testing/fstest"
 
@@ -14,24 +16,28 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
 	"github.com/routerd-iso/routerd-iso/bootstrap/source"
 	"github.com/routerd-iso/routerd-iso/builder/disk"
+	"github.com/routerd-iso/routerd-iso/builder/internal/imagecheck"
 	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // node is a machine put together from files.
 type node struct {
-	machine  plan.Machine
-	places   source.Places
+	machine plan.Machine
+	places  source.Places
+	// image checks nothing unless one is attached.
+	image    *imagecheck.Image
 	problems diag.List
 	opened   []io.Closer
 }
 
 func (n *node) close() {
+	n.image.Close()
 	for _, opened := range n.opened {
 		opened.Close()
 	}
 }
 
-func (n *node) attach(opts Options) error {
+func (n *node) attach(ctx context.Context, opts Options) error {
 	if err := n.attachSeed(opts.Seed); err != nil {
 		return err
 	}
@@ -49,7 +55,7 @@ func (n *node) attach(opts Options) error {
 	if state != nil {
 		n.machine.State = state.FS
 	}
-	return n.attachImage(opts.Image)
+	return n.attachImage(ctx, opts.Image, opts.CacheDir)
 }
 
 // open returns nil for a disk that a node would not use, and notes why.
@@ -90,7 +96,7 @@ func (n *node) attachSeed(path string) error {
 	return nil
 }
 
-func (n *node) attachImage(path string) error {
+func (n *node) attachImage(ctx context.Context, path, cacheDir string) error {
 	if path == "" {
 		return nil
 	}
@@ -106,9 +112,11 @@ func (n *node) attachImage(path string) error {
 	if n.machine.Image, err = imageinfo.Parse(info); err != nil {
 		return fmt.Errorf("%s: %w", path, err)
 	}
-	if n.machine.DefaultConfig, err = source.ReadFile(d.FS, imageinfo.MediumDefaultConfig); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("cannot read the default config of %s: %w", path, err)
+	image, err := imagecheck.Read(ctx, path, d.FS, cacheDir)
+	if err != nil {
+		return err
 	}
-	n.problems = append(n.problems, n.machine.ReadMedium(d.FS, &n.places)...)
+	n.image, n.machine.DefaultConfig = image, image.DefaultConfig
+	n.problems = slices.Concat(n.problems, image.Problems, n.machine.ReadMedium(d.FS, &n.places))
 	return nil
 }

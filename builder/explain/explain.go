@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/fetch"
 	"github.com/routerd-iso/routerd-iso/bootstrap/netconfig"
@@ -16,6 +17,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/source"
 	"github.com/routerd-iso/routerd-iso/bootstrap/state"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
+	"github.com/routerd-iso/routerd-iso/builder/internal/imagecheck"
 )
 
 // Options describe a node. Every field is optional.
@@ -24,11 +26,13 @@ type Options struct {
 	Seed string
 	// ConfigDisk and StateDisk are disks or folders.
 	ConfigDisk, StateDisk string
-	// Image supplies trusted keys, the default config and any embedded seed.
+	// Image supplies routerd, trusted keys, the default config and any embedded seed.
 	Image string
+	// CacheDir keeps what is taken out of the image, and is "" for the default.
+	CacheDir string
 	// MACs are the node's cards. They default to those that the seed names.
 	MACs []string
-	// Routerd is a routerd program to validate configs with.
+	// Routerd is a routerd program to validate configs with, instead of the image's.
 	Routerd string
 	// Fetch lets URLs be tried, once each. Without it no connection is made.
 	Fetch bool
@@ -39,9 +43,9 @@ type Options struct {
 // Node returns the status that the node would report. What is wrong inside the
 // disks is in the status; an error means that there is no node to speak of.
 func Node(ctx context.Context, opts Options) (status.Status, error) {
-	n := &node{places: source.Places{Client: &fetch.Client{Patience: -1}}}
+	n := &node{image: &imagecheck.Image{}, places: source.Places{Client: &fetch.Client{Patience: -1}}}
 	defer n.close()
-	if err := n.attach(opts); err != nil {
+	if err := n.attach(ctx, opts); err != nil {
 		return status.Status{}, err
 	}
 	if opts.Serve != "" {
@@ -54,15 +58,24 @@ func Node(ctx context.Context, opts Options) (status.Status, error) {
 	if n.machine.NICs, err = cards(opts.MACs, seed); err != nil {
 		return status.Status{}, err
 	}
-	n.machine.Validator.Program = opts.Routerd
+	n.machine.Validator.Program = cmp.Or(opts.Routerd, n.image.Routerd)
 	if opts.Fetch {
 		n.machine.Client = n.places.Client
 	}
 	id := n.machine.Identify(seed, complete)
-	s := plan.Status(id, n.machine.Choose(ctx, id))
-	s.Problems = slices.Concat(n.problems, s.Problems, n.checkClone(id), id.Config.CheckLogin(cmp.Or(n.machine.Image.LoginUser, "root")))
+	choice := n.machine.Choose(ctx, id)
+	s := plan.Status(id, choice)
+	s.Problems = slices.Concat(n.problems, s.Problems, n.checkOnImage(id, choice), n.checkClone(id), id.Config.CheckLogin(cmp.Or(n.machine.Image.LoginUser, "root")))
 	s.Result, s.Finished = s.Judge(), true
 	return s, ctx.Err()
+}
+
+// checkOnImage warns of what the chosen config would lack on the image.
+func (n *node) checkOnImage(id *plan.Identity, choice plan.Choice) diag.List {
+	if choice.Bundle == nil || choice.Generated {
+		return nil
+	}
+	return n.image.Warnings(imagecheck.NewConfig(bundle.ConfigName, choice.Bundle), &id.Config)
 }
 
 // checkClone gives the warning that a node gives when it takes over another's state disk.

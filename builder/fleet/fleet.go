@@ -29,6 +29,9 @@ type Options struct {
 	// Key, if set, signs the bundles.
 	Key          *sign.Key
 	AllowSecrets bool
+	// Image, if set, is the image that the nodes boot: each config is checked with its
+	// routerd, and against its files. CacheDir keeps those, and is "" for the default.
+	Image, CacheDir string
 	// DryRun reports the changes without making them.
 	DryRun bool
 }
@@ -84,15 +87,23 @@ func (r *run) check(ctx context.Context, name string, data []byte) (problems dia
 	if r.inventory, problems = load(name, data); r.inventory == nil {
 		return problems, nil
 	}
+	image, err := openTarget(ctx, r.Options)
+	if err != nil {
+		return nil, err
+	} else if image != nil {
+		defer image.Close()
+		problems = append(problems, image.Problems...)
+	}
 	r.baseURL = cmp.Or(r.BaseURL, r.baseURL)
 	problems = append(problems, r.checkBaseURL()...)
 	found, claims, names := make([]diag.List, len(r.members)), make([][]claim, len(r.members)), make([][]string, len(r.members))
 	err = r.each(ctx, func(i int, m *member) error {
 		c := r.checker(m)
-		if p := c.prepare(); p != nil {
+		p := c.prepare()
+		if p != nil {
 			names[i] = p.names()
 		}
-		found[i], claims[i] = c.problems, c.claims
+		found[i], claims[i] = append(c.problems, image.check(ctx, c, p)...), c.claims
 		return nil
 	})
 	problems = slices.Concat(problems, slices.Concat(found...), r.duplicates(claims))

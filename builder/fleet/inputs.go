@@ -15,6 +15,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/routerconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
+	"github.com/routerd-iso/routerd-iso/builder/internal/imagecheck"
 	"github.com/routerd-iso/routerd-iso/builder/pack"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
 	"github.com/routerd-iso/routerd-iso/internal/code"
@@ -122,6 +123,7 @@ type config struct {
 	// wasEncrypted and inlineSecret say that router.yaml itself is to be kept secret.
 	wasEncrypted bool
 	inlineSecret diag.List
+	forImage     imagecheck.Config
 }
 
 func (r *run) readConfig(path string) (file parsed[*config]) {
@@ -149,6 +151,7 @@ func (r *run) readConfig(path string) (file parsed[*config]) {
 	name := pack.ConfigPath(path)
 	file.problems = append(file.problems, routerconfig.Check(name, file.value.Config)...)
 	file.value.inlineSecret = pack.InlineSecret(name, file.value.Config)
+	file.value.forImage = imagecheck.NewConfig(name, &file.value.Bundle)
 	return file
 }
 

@@ -24,6 +24,8 @@ type prepared struct {
 	// files holds the bundle or the config disk, and config describes it.
 	files  []file
 	config *configRecord
+	// source is what they were made from.
+	source *config
 }
 
 // prepare returns nil if the node has an error.
@@ -37,6 +39,7 @@ func (c *checker) prepare() *prepared {
 		Document: use(c, "user_data", c.UserData, &c.run.documents, parseFile(c.run, c.run.parseUserData)),
 	}
 	if b := use(c, "config", c.Config, &c.run.configs, c.run.readConfig); b != nil && userdata.CheckHostname(c.Hostname) == nil {
+		p.source = b
 		for _, problem := range pack.CheckNode(b.Metadata, c.Hostname) {
 			c.report("config", problem)
 		}

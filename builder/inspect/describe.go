@@ -1,3 +1,5 @@
+// Package inspect looks into finished images: what they hold, whether they are
+// whole, and how two of them differ.
 package inspect
 
 import (
@@ -13,10 +15,14 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/slot"
 	imagefile "github.com/routerd-iso/routerd-iso/builder/image"
+	"github.com/routerd-iso/routerd-iso/builder/internal/built"
 	"github.com/routerd-iso/routerd-iso/builder/manifest"
 	"github.com/routerd-iso/routerd-iso/builder/progress"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
 )
+
+// ErrNotImage marks a file that routerd-iso build did not write.
+var ErrNotImage = built.ErrNotImage
 
 // Description says what an image is.
 type Description struct {
@@ -30,13 +36,13 @@ type Description struct {
 
 // Describe reads the image at path. The error for any other file matches ErrNotImage.
 func Describe(ctx context.Context, path string) (*Description, error) {
-	img, err := open(ctx, path)
+	img, err := built.Open(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	defer img.close()
-	d := &Description{Kind: "image", Format: img.format, Size: img.size, Manifest: img.manifest}
-	if img.medium == nil || errors.Is(img.checkSlot(), slot.ErrEmpty) {
+	defer img.Close()
+	d := &Description{Kind: "image", Format: img.Format, Size: img.Size, Manifest: img.Manifest}
+	if img.Medium == nil || errors.Is(checkSlot(img), slot.ErrEmpty) {
 		return d, nil
 	}
 	d.Seed, err = seed.Inspect(path)

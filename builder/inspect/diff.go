@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/routerd-iso/routerd-iso/builder/internal/built"
 	"github.com/routerd-iso/routerd-iso/builder/layer"
 	"github.com/routerd-iso/routerd-iso/builder/lock"
 	"github.com/routerd-iso/routerd-iso/builder/manifest"
@@ -71,10 +72,10 @@ func Diff(ctx context.Context, pathA, pathB string) (*Difference, error) {
 }
 
 func readSide(ctx context.Context, path string) (side, error) {
-	img, err := open(ctx, path)
+	img, err := built.Open(ctx, path)
 	if err == nil {
-		img.close()
-		return side{img.manifest, img.size}, nil
+		img.Close()
+		return side{img.Manifest, img.Size}, nil
 	} else if !errors.Is(err, ErrNotImage) {
 		return side{}, err
 	}

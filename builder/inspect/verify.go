@@ -15,6 +15,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/slot"
 	"github.com/routerd-iso/routerd-iso/builder/digest"
 	imagefile "github.com/routerd-iso/routerd-iso/builder/image"
+	"github.com/routerd-iso/routerd-iso/builder/internal/built"
 	"github.com/routerd-iso/routerd-iso/builder/manifest"
 	"github.com/routerd-iso/routerd-iso/builder/sign"
 )
@@ -44,21 +45,21 @@ func (v *Verdict) add(name string, err error) {
 // Verify checks an image against the manifest inside it, and against the checksum
 // beside it if there is one. Given public keys, it also demands their signature.
 func Verify(ctx context.Context, path string, publicKeys []string) (*Verdict, error) {
-	img, err := open(ctx, path)
+	img, err := built.Open(ctx, path)
 	if err != nil {
 		return nil, err
 	}
-	defer img.close()
+	defer img.Close()
 	v := &Verdict{OK: true}
 	switch {
-	case img.medium != nil:
-		img.checkMedium(v)
-	case img.manifest.Image != nil:
-		v.add("manifest", checkFile(path, img.manifest.Image.SHA256))
+	case img.Medium != nil:
+		checkMedium(img, v)
+	case img.Manifest.Image != nil:
+		v.add("manifest", checkFile(path, img.Manifest.Image.SHA256))
 	default:
 		v.add("manifest", errors.New("it has no digest of the image"))
 	}
-	if line, err := readBeside(path+manifest.SumExtension, 1<<20); err == nil {
+	if line, err := built.ReadBeside(path+manifest.SumExtension, 1<<20); err == nil {
 		want, _, _ := strings.Cut(strings.TrimLeft(string(line), "\ufeff\\"), " ")
 		v.add("checksum", checkFile(path, want))
 	} else if !errors.Is(err, fs.ErrNotExist) {
@@ -70,23 +71,23 @@ func Verify(ctx context.Context, path string, publicKeys []string) (*Verdict, er
 	return v, ctx.Err()
 }
 
-func (img *image) checkMedium(v *Verdict) {
-	marker, err := readSmall(img.medium, imagefile.MarkerPath(img.manifest.ID), 4096)
+func checkMedium(img *built.Image, v *Verdict) {
+	marker, err := built.ReadSmall(img.Medium, imagefile.MarkerPath(img.Manifest.ID), 4096)
 	if err == nil {
-		err = compare(digest.Bytes(img.manifestData), string(marker))
+		err = compare(digest.Bytes(img.ManifestData), string(marker))
 	}
 	v.add(imageinfo.MediumManifest, err)
-	for _, name := range slices.Sorted(maps.Keys(img.manifest.Files)) {
-		v.add(name, img.checkMember(name))
+	for _, name := range slices.Sorted(maps.Keys(img.Manifest.Files)) {
+		v.add(name, checkMember(img, name))
 	}
-	if err = img.checkSlot(); errors.Is(err, slot.ErrEmpty) {
+	if err = checkSlot(img); errors.Is(err, slot.ErrEmpty) {
 		err = nil
 	}
 	v.add(imageinfo.MediumSlot, err)
 }
 
-func (img *image) checkMember(name string) error {
-	f, err := img.medium.Open(name)
+func checkMember(img *built.Image, name string) error {
+	f, err := img.Medium.Open(name)
 	if err != nil {
 		return err
 	}
@@ -95,11 +96,11 @@ func (img *image) checkMember(name string) error {
 	if err != nil {
 		return err
 	}
-	return compare(sum, img.manifest.Files[name].SHA256)
+	return compare(sum, img.Manifest.Files[name].SHA256)
 }
 
-func (img *image) checkSlot() error {
-	f, err := img.medium.Open(imageinfo.MediumSlot)
+func checkSlot(img *built.Image) error {
+	f, err := img.Medium.Open(imageinfo.MediumSlot)
 	if err != nil {
 		return err
 	}
@@ -128,7 +129,7 @@ func compare(got digest.Sum, want string) error {
 }
 
 func checkSignature(path string, publicKeys []string) error {
-	signature, err := readBeside(path+sign.Extension, 1<<20)
+	signature, err := built.ReadBeside(path+sign.Extension, 1<<20)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/netconfig"
+	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/builder/pack"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
 	"github.com/routerd-iso/routerd-iso/internal/code"
@@ -32,6 +33,7 @@ func (r *Result) configFolder(path string, folder fs.FS) error {
 	b, err := bundle.LoadDir(folder)
 	if err == nil {
 		r.add(slices.Concat(pack.Check(pack.ConfigPath(path), b), pack.CheckFolder(path)))
+		r.checkOnImage(pack.ConfigPath(path), asDelivered(b), userdata.Config{})
 	}
 	return err
 }
@@ -43,11 +45,14 @@ func (r *Result) configDisk(path string) error {
 		return err
 	}
 	r.add(c.Check())
-	for _, name := range []string{seed.UserDataFile, "routerd/" + seed.UserDataFile} {
+	// A node reads the last of these that is there.
+	var node userdata.Config
+	for _, name := range []string{"routerd/" + seed.UserDataFile, seed.UserDataFile} {
 		if data, present := c.Files[name]; present {
-			r.document(r.inner(name, data), data)
+			node = r.document(r.inner(name, data), data).Config
 		}
 	}
+	r.diskOnImage(c.Files, node)
 	return nil
 }
 

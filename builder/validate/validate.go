@@ -19,7 +19,6 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/builder/disk"
-	"github.com/routerd-iso/routerd-iso/builder/fleet"
 	"github.com/routerd-iso/routerd-iso/builder/lock"
 	"github.com/routerd-iso/routerd-iso/builder/pack"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
@@ -50,20 +49,25 @@ type Result struct {
 	Problems diag.List        `json:"-"`
 
 	opts Options
+	on   onImage
 	// sources holds the documents that problems may point into, by name.
 	sources map[string][]byte
 }
 
+func newResult(name string, opts Options) *Result {
+	return &Result{File: name, opts: opts, sources: map[string][]byte{}}
+}
+
 // File checks a file, a disk or a folder. The path "-" stands for stdin.
 func File(path string, stdin io.Reader, opts Options) *Result {
-	r := &Result{File: path, opts: opts, sources: map[string][]byte{}}
+	r := newResult(path, opts)
 	r.fail(r.path(path, stdin))
 	return r.finish()
 }
 
 // Data checks a file that is no disk. Paths inside it are relative to name.
 func Data(name string, data []byte, opts Options) *Result {
-	r := &Result{File: name, opts: opts, sources: map[string][]byte{}}
+	r := newResult(name, opts)
 	r.data(data)
 	return r.finish()
 }
@@ -149,14 +153,17 @@ func (r *Result) data(data []byte) {
 		_, problems := spec.Parse(name, data)
 		r.add(problems)
 	case Fleet:
-		r.add(fleet.Check(name, data, fleet.Options{BaseURL: r.opts.BaseURL, AllowSecrets: r.opts.AllowSecrets}))
+		r.fleet(data)
 	case Router:
 		r.add(routerconfig.Check(name, data))
+		r.routerOnImage(data)
 	case Bundle:
 		b, err := bundle.Read(data)
 		r.fail(err)
 		if err == nil {
-			r.add(pack.Check(r.inner(bundle.ConfigName, b.Config), b))
+			inner := r.inner(bundle.ConfigName, b.Config)
+			r.add(pack.Check(inner, b))
+			r.checkOnImage(inner, b, userdata.Config{})
 		}
 	case Lock:
 		if _, err := lock.Parse(data); err != nil {

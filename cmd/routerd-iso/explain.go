@@ -23,11 +23,12 @@ node would report. The exit status is 0 whatever the verdict. Nothing is fetched
 			&cli.StringFlag{Name: "seed", Usage: "a seed disk, a folder, or a bare user-data `FILE`", TakesFile: true},
 			&cli.StringFlag{Name: "config-disk", Usage: "a config disk, as a `FILE` or a folder", TakesFile: true},
 			&cli.StringFlag{Name: "state-disk", Usage: "a cleanly unmounted state disk, as a `FILE` or a folder", TakesFile: true},
-			&cli.StringFlag{Name: "image", Usage: "take trusted keys, the default config and any embedded seed from this ISO or raw `FILE`", TakesFile: true},
+			&cli.StringFlag{Name: "image", Usage: "take routerd, trusted keys, the default config and any embedded seed from this ISO or raw `FILE`", TakesFile: true},
 			&cli.StringSliceFlag{Name: "mac", Usage: "the node has a card with this `ADDRESS`; may be repeated"},
-			&cli.StringFlag{Name: "routerd", Usage: "also check each config with `PROGRAM` validate, as a node does", TakesFile: true},
+			&cli.StringFlag{Name: "routerd", Usage: "check each config with `PROGRAM` validate, instead of the image's routerd", TakesFile: true},
 			&cli.BoolFlag{Name: "fetch", Usage: "fetch and check config_url"},
 			&cli.StringFlag{Name: "serve", Usage: "fetch from `DIR` alone, shown as " + vm.ServerURL + "/ as by the run command", TakesFile: true},
+			cacheDirFlag(),
 			jsonFlag(),
 		},
 		Action: runExplain,
@@ -38,13 +39,13 @@ func runExplain(c *cli.Context) error {
 	if err := wantArgs(c, 0, 0); err != nil {
 		return err
 	}
-	if err := refuseEmpty(c); err != nil {
+	if err := refuseEmpty(c, "cache-dir"); err != nil {
 		return err
 	}
 	opts := explain.Options{
 		Seed: c.String("seed"), ConfigDisk: c.String("config-disk"), StateDisk: c.String("state-disk"),
 		Image: c.String("image"), MACs: c.StringSlice("mac"), Routerd: c.String("routerd"),
-		Fetch: c.Bool("fetch") || c.String("serve") != "", Serve: c.String("serve"),
+		Fetch: c.Bool("fetch") || c.String("serve") != "", Serve: c.String("serve"), CacheDir: c.String("cache-dir"),
 	}
 	if opts.Routerd != "" {
 		if _, err := exec.LookPath(opts.Routerd); err != nil {

@@ -23,7 +23,7 @@ func fleetCommand() *cli.Command {
 		Description: `Writes a folder for each node, www/ to upload to the base URL, and manifest.json.
 Nothing is written unless every node is valid, and a rerun rewrites only what changed.
 
-   routerd-iso fleet fleet.yaml --sign-key release.key -o out/fleet
+   routerd-iso fleet fleet.yaml --image routerd-live.iso --sign-key release.key -o out/fleet
    routerd-iso fleet nodes.csv --base-url https://config.example.net/routerd --dry-run -o out/fleet`,
 		Flags: slices.Concat(
 			[]cli.Flag{outputFlag("write to the folder `DIR`")},
@@ -41,11 +41,13 @@ func fleetFlags() []cli.Flag {
 		&cli.StringFlag{Name: "sign-key", Usage: "sign the bundles with the minisign key in `FILE`", TakesFile: true},
 		&cli.StringSliceFlag{Name: "identity", Aliases: []string{"i"}, Usage: "open age-encrypted inputs with the key in `FILE`; may be repeated", TakesFile: true},
 		&cli.BoolFlag{Name: "allow-secrets", Usage: "let secrets into user-data, and secrets/ or an encrypted router.yaml into www/"},
+		checkImageFlag(),
+		cacheDirFlag(),
 	}
 }
 
 func runFleet(c *cli.Context) error {
-	if err := wantOutputAndArgs(c, 1); err != nil {
+	if err := wantOutputAndArgs(c, 1, "cache-dir"); err != nil {
 		return err
 	}
 	opts, err := fleetOptions(c)
@@ -91,7 +93,7 @@ func readFleet(c *cli.Context) (data []byte, err error) {
 func fleetOptions(c *cli.Context) (opts fleet.Options, err error) {
 	opts = fleet.Options{
 		Output: c.String("output"), BaseURL: c.String("base-url"), Identities: c.StringSlice("identity"),
-		AllowSecrets: c.Bool("allow-secrets"), DryRun: c.Bool("dry-run"),
+		AllowSecrets: c.Bool("allow-secrets"), DryRun: c.Bool("dry-run"), Image: c.String("image"), CacheDir: c.String("cache-dir"),
 	}
 	if opts.Output == "-" {
 		return opts, usagef(c, "-o must name a folder")

@@ -2,6 +2,7 @@ package main
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/urfave/cli/v2"
 
@@ -18,17 +19,25 @@ func validateCommand() *cli.Command {
 The exit status is 1 if any file has an error.
 
    routerd-iso validate user-data.yaml --provider aws
-   routerd-iso validate --strict image.yaml fleet.yaml cidata.iso`,
+   routerd-iso validate --strict image.yaml fleet.yaml cidata.iso
+   routerd-iso validate --image routerd-live.iso configs/rt07/`,
 		Flags: []cli.Flag{
 			&cli.StringFlag{Name: "provider", Usage: "also check the size of user-data for `P`: pve, aws, azure, oci or metal"},
 			&cli.StringFlag{Name: "base-url", Usage: "check a fleet as if its base_url were `URL`"},
 			&cli.BoolFlag{Name: "strict", Usage: "fail on warnings too"},
 			&cli.BoolFlag{Name: "allow-secrets", Usage: "accept keys and credentials in user-data"},
 			&cli.StringFlag{Name: "kind", Usage: "take files for this `KIND`: user-data, image, fleet, router, bundle, network-config, meta-data or lock"},
+			checkImageFlag(),
+			&cli.StringSliceFlag{Name: "keep-links", Usage: "with --image, check a config as if user-data kept these `LINKS`, such as ens20,ens21"},
+			cacheDirFlag(),
 			jsonFlag(),
 		},
 		Action: runValidate,
 	}
+}
+
+func checkImageFlag() cli.Flag {
+	return &cli.StringFlag{Name: "image", Usage: "check each router config with the routerd, programs and packages of the image `FILE`", TakesFile: true}
 }
 
 func runValidate(c *cli.Context) error {
@@ -39,13 +48,22 @@ func runValidate(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	target := validate.Target{Image: c.String("image"), CacheDir: c.String("cache-dir")}
+	target.KeepLinks = strings.Fields(strings.ReplaceAll(strings.Join(c.StringSlice("keep-links"), " "), ",", " "))
+	results, err := validate.Files(c.Context, c.Args().Slice(), c.App.Reader, opts, target)
+	if err != nil {
+		return err
+	}
+	return printResults(c, results)
+}
+
+func printResults(c *cli.Context, results []*validate.Result) (err error) {
 	report := struct {
 		Valid    bool               `json:"valid"`
 		Files    []*validate.Result `json:"files"`
 		Problems diag.List          `json:"problems"`
 	}{Valid: true, Problems: diag.List{}}
-	for _, path := range c.Args().Slice() {
-		result := validate.File(path, c.App.Reader, opts)
+	for _, result := range results {
 		report.Valid = report.Valid && result.Valid
 		if c.Bool("json") {
 			report.Files, report.Problems = append(report.Files, result), append(report.Problems, result.Problems...)
@@ -67,7 +85,7 @@ func validateOptions(c *cli.Context) (validate.Options, error) {
 		Kind: validate.Kind(c.String("kind")), Provider: c.String("provider"), BaseURL: c.String("base-url"),
 		AllowSecrets: c.Bool("allow-secrets"), Strict: c.Bool("strict"),
 	}
-	if err := refuseEmpty(c); err != nil {
+	if err := refuseEmpty(c, "cache-dir"); err != nil {
 		return opts, err
 	}
 	switch opts.Provider {

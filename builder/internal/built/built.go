@@ -1,6 +1,5 @@
-// Package inspect looks into finished images: what they hold, whether they are
-// whole, and how two of them differ.
-package inspect
+// Package built opens a finished image of any format.
+package built
 
 import (
 	"bytes"
@@ -19,27 +18,30 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/proc"
 )
 
-const maxManifestSize = 128 << 20
+// MaxManifestSize bounds a manifest that is read.
+const MaxManifestSize = 128 << 20
 
 // ErrNotImage marks a file that routerd-iso build did not write.
 var ErrNotImage = errors.New("it is not an image that routerd-iso built")
 
-// image is an opened image of any format.
-type image struct {
-	path     string
-	format   imagefile.Format
-	size     int64
-	manifest manifest.Manifest
-	// medium and manifestData are nil for a tar, whose manifest lies beside it.
-	medium       fs.FS
-	manifestData []byte
-	file         *os.File
+// Image is an opened image.
+type Image struct {
+	Path     string
+	Format   imagefile.Format
+	Size     int64
+	Manifest manifest.Manifest
+	// Medium and ManifestData are nil for a tar, whose manifest lies beside it.
+	Medium       fs.FS
+	ManifestData []byte
+
+	file *os.File
 }
 
-func open(ctx context.Context, path string) (*image, error) {
-	img := &image{path: path}
+// Open opens the image at path. The error for any other file matches ErrNotImage.
+func Open(ctx context.Context, path string) (*Image, error) {
+	img := &Image{Path: path}
 	if err := img.open(ctx); err != nil {
-		img.close()
+		img.Close()
 		var onFile *fs.PathError
 		if errors.As(err, &onFile) && onFile.Path == path {
 			err = onFile.Err
@@ -49,23 +51,23 @@ func open(ctx context.Context, path string) (*image, error) {
 	return img, nil
 }
 
-func (img *image) open(ctx context.Context) (err error) {
+func (img *Image) open(ctx context.Context) (err error) {
 	// Reading a pipe would take from it what its next reader needs.
-	if info, err := os.Stat(img.path); err != nil {
+	if info, err := os.Stat(img.Path); err != nil {
 		return err
 	} else if !info.Mode().IsRegular() && info.Mode().Type() != fs.ModeDevice {
 		return ErrNotImage
 	}
-	if img.file, err = os.Open(img.path); err != nil {
+	if img.file, err = os.Open(img.Path); err != nil {
 		return err
 	}
-	if img.size, err = img.file.Seek(0, io.SeekEnd); err != nil {
+	if img.Size, err = img.file.Seek(0, io.SeekEnd); err != nil {
 		return err
 	}
-	switch img.format = sniff(img.file, img.size); {
-	case img.format == imagefile.Tar:
+	switch img.Format = sniff(img.file, img.Size); {
+	case img.Format == imagefile.Tar:
 		return img.readManifestBeside()
-	case img.format.NeedsQEMU():
+	case img.Format.NeedsQEMU():
 		if err := img.expand(ctx); err != nil {
 			return err
 		}
@@ -73,7 +75,8 @@ func (img *image) open(ctx context.Context) (err error) {
 	return img.readMedium()
 }
 
-func (img *image) close() { _ = img.file.Close() }
+// Close ends the use of Medium.
+func (img *Image) Close() { _ = img.file.Close() }
 
 // sniff tells the formats apart, but for a raw disk from an ISO.
 func sniff(r io.ReaderAt, size int64) imagefile.Format {
@@ -96,7 +99,7 @@ func sniff(r io.ReaderAt, size int64) imagefile.Format {
 }
 
 // expand replaces the open file with a raw copy that has no name.
-func (img *image) expand(ctx context.Context) error {
+func (img *Image) expand(ctx context.Context) error {
 	raw, err := os.CreateTemp("", "routerd-iso-")
 	if err != nil {
 		return err
@@ -107,12 +110,12 @@ func (img *image) expand(ctx context.Context) error {
 	if err := os.Remove(raw.Name()); err != nil {
 		return err
 	}
-	cmd := proc.Command(ctx, "qemu-img", "convert", "-U", "-f", string(img.format), "-O", "raw", "/dev/fd/3", "/dev/fd/4")
+	cmd := proc.Command(ctx, "qemu-img", "convert", "-U", "-f", string(img.Format), "-O", "raw", "/dev/fd/3", "/dev/fd/4")
 	cmd.ExtraFiles = []*os.File{packed, raw}
 	return proc.Run(cmd)
 }
 
-func (img *image) readMedium() error {
+func (img *Image) readMedium() error {
 	if volume, err := media.Probe(img.file); err != nil || !volume.HasLabel(imageinfo.VolumeLabel) {
 		return ErrNotImage
 	}
@@ -120,34 +123,36 @@ func (img *image) readMedium() error {
 	if err != nil {
 		return err
 	}
-	img.medium = medium
-	if img.manifestData, err = readSmall(medium, imageinfo.MediumManifest, maxManifestSize); errors.Is(err, fs.ErrNotExist) {
+	img.Medium = medium
+	if img.ManifestData, err = ReadSmall(medium, imageinfo.MediumManifest, MaxManifestSize); errors.Is(err, fs.ErrNotExist) {
 		return ErrNotImage
 	} else if err != nil {
 		return err
 	}
-	if img.manifest, err = manifest.Parse(img.manifestData); err == nil && img.format == imagefile.ISO && img.manifest.Inputs.StateSize > 0 {
-		img.format = imagefile.Raw
+	if img.Manifest, err = manifest.Parse(img.ManifestData); err == nil && img.Format == imagefile.ISO && img.Manifest.Inputs.StateSize > 0 {
+		img.Format = imagefile.Raw
 	}
 	return err
 }
 
-func (img *image) readManifestBeside() error {
-	data, err := readBeside(img.path+manifest.Extension, maxManifestSize)
+func (img *Image) readManifestBeside() error {
+	data, err := ReadBeside(img.Path+manifest.Extension, MaxManifestSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w, or its %s is not beside it", ErrNotImage, manifest.Extension)
 	} else if err != nil {
 		return err
 	}
-	img.manifest, err = manifest.Parse(data)
+	img.Manifest, err = manifest.Parse(data)
 	return err
 }
 
-func readBeside(path string, limit int64) ([]byte, error) {
-	return readSmall(os.DirFS(filepath.Dir(path)), filepath.Base(path), limit)
+// ReadBeside reads a file of the host, such as one beside an image, up to a limit.
+func ReadBeside(path string, limit int64) ([]byte, error) {
+	return ReadSmall(os.DirFS(filepath.Dir(path)), filepath.Base(path), limit)
 }
 
-func readSmall(fsys fs.FS, path string, limit int64) ([]byte, error) {
+// ReadSmall refuses a file that is larger than limit.
+func ReadSmall(fsys fs.FS, path string, limit int64) ([]byte, error) {
 	f, err := fsys.Open(path)
 	if err != nil {
 		return nil, err
