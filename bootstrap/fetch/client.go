@@ -6,7 +6,6 @@ import (
 	"crypto/tls"
 	"net"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"time"
 
@@ -47,22 +46,15 @@ type Client struct {
 // such object, the error matches fs.ErrNotExist; if it denies access,
 // fs.ErrPermission.
 func (c *Client) Get(ctx context.Context, url string, limit int64) ([]byte, error) {
-	ctx, cancel := c.limit(ctx)
-	defer cancel()
-	object, err := c.download(ctx, target{url: url, limit: limit})
-	return object.body, err
+	answer, err := c.Poll(ctx, url, "", limit)
+	return answer.Body, err
 }
 
 type target struct {
-	url   string
-	limit int64
+	url, etag string
+	limit     int64
 	// privateOnly is set where nothing but the network vouches for the object.
 	privateOnly bool
-}
-
-type object struct {
-	body      []byte
-	localAddr netip.Addr
 }
 
 func (c *Client) limit(ctx context.Context) (context.Context, context.CancelFunc) {
@@ -70,7 +62,7 @@ func (c *Client) limit(ctx context.Context) (context.Context, context.CancelFunc
 	return context.WithTimeoutCause(ctx, timeout, passing("it took longer than %s", timeout))
 }
 
-func (c *Client) download(ctx context.Context, t target) (got object, err error) {
+func (c *Client) download(ctx context.Context, t target) (got Answer, err error) {
 	var last *failure
 	retry := c.retry()
 	if c.OnRetry != nil {
@@ -85,7 +77,7 @@ func (c *Client) download(ctx context.Context, t target) (got object, err error)
 		}
 		return err
 	}) != nil {
-		return object{}, last
+		return Answer{}, last
 	}
 	return got, nil
 }
@@ -101,21 +93,30 @@ func (c *Client) retry() web.Retry {
 	}
 }
 
-func (c *Client) attempt(ctx context.Context, t target) (object, error) {
+func (c *Client) attempt(ctx context.Context, t target) (Answer, error) {
 	if u, err := url.Parse(t.url); err != nil || !isWeb(u) {
-		return object{}, lasting("it is not an http:// or https:// URL")
+		return Answer{}, lasting("it is not an http:// or https:// URL")
 	}
 	dialer := &dialer{dial: c.Dial, privateOnly: t.privateOnly}
 	client := web.Client{
 		Transport: web.Direct(dialer.connect, c.TLS), Redirect: checkRedirect, Header: c.header(),
 		Stall: cmp.Or(c.Stall, defaultStall), MinProgress: minProgress,
 	}
-	var got object
+	if t.etag != "" {
+		client.Header.Set("If-None-Match", t.etag)
+	}
+	var got Answer
 	err := client.Do(ctx, web.Request{URL: t.url}, func(resp *http.Response) (err error) {
-		got.localAddr = *dialer.localAddr.Load()
-		got.body, err = web.ReadAll(resp, t.limit)
+		got.ETag = resp.Header.Get("ETag")
+		got.Body, err = web.ReadAll(resp, t.limit)
 		return err
 	})
+	if t.etag != "" && web.Status(err) == http.StatusNotModified {
+		got, err = Answer{Unchanged: true, ETag: t.etag}, nil
+	}
+	if err == nil {
+		got.LocalAddr = *dialer.localAddr.Load()
+	}
 	return got, err
 }
 

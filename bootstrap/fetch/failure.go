@@ -23,7 +23,7 @@ type failure struct {
 	code, url, reason, hint string
 	// transient is set where trying again at once may help.
 	transient bool
-	// like is fs.ErrNotExist, fs.ErrPermission or nil.
+	// like is fs.ErrNotExist, fs.ErrPermission, a web.TooLargeError or nil.
 	like error
 }
 
@@ -83,6 +83,7 @@ func explain(err error, url string) *failure {
 		f = badStatus(answer)
 	case errors.As(err, &large):
 		f = lasting("%v", large)
+		f.like = large
 	case errors.As(err, &slow):
 		f = passing("%v", slow)
 	case errors.As(err, &dns):

@@ -34,6 +34,8 @@ type Request struct {
 	SHA256       string
 	PublicKey    string
 	SignatureURL string
+	// DigestSigned says that SHA256 comes from a signed order, so the object counts as signed.
+	DigestSigned bool
 
 	// TrustedKeys and RequireSignature come from the image.
 	TrustedKeys      []string
@@ -43,12 +45,14 @@ type Request struct {
 	Hostname string
 	// LastVersion is the version of the last validated config, or 0.
 	LastVersion int64
+	// HostKey is the node's Ed25519 SSH private key file, which opens an object that age encrypted to it.
+	HostKey []byte
 }
 
 // Result is an object that passed every check but those on router.yaml itself.
 type Result struct {
 	Bundle *bundle.Bundle
-	// SHA256 is the digest of the whole object.
+	// SHA256 is the digest of the whole object, as the server has it.
 	SHA256 string
 	// Signed reports whether a signature was verified.
 	Signed bool
@@ -59,7 +63,7 @@ type Result struct {
 // SatisfiedBy reports whether a config that was fetched earlier is the very one
 // asked for, so that there is no need to fetch it again.
 func (r Request) SatisfiedBy(sha256 string, signed bool) bool {
-	return r.SHA256 != "" && r.digest() == sha256 && (signed || !r.RequireSignature)
+	return r.SHA256 != "" && r.digest() == sha256 && (signed || r.DigestSigned || !r.RequireSignature)
 }
 
 func (r Request) digest() string {
@@ -83,16 +87,20 @@ func (c *Client) Config(ctx context.Context, r Request) (*Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	result := &Result{SHA256: bundle.Digest(object.body), Signed: keys != nil, LocalAddr: object.localAddr}
+	result := &Result{SHA256: bundle.Digest(object.Body), Signed: keys != nil || pinned && r.DigestSigned, LocalAddr: object.LocalAddr}
 	if pinned && result.SHA256 != r.digest() {
-		return nil, mismatch(r, result.SHA256, object.body)
+		return nil, mismatch(r, result.SHA256, object.Body)
 	}
-	if result.Signed {
-		if err := c.checkSignature(ctx, r, keys, object.body); err != nil {
+	if keys != nil {
+		if err := c.checkSignature(ctx, r, keys, object.Body); err != nil {
 			return nil, err
 		}
 	}
-	if result.Bundle, err = bundle.Read(object.body); err != nil {
+	plain, err := r.decrypt(object.Body)
+	if err != nil {
+		return nil, err
+	}
+	if result.Bundle, err = bundle.Read(plain); err != nil {
 		return nil, fromURL(err, r.URL)
 	}
 	if err := r.checkMetadata(result.Bundle.Metadata, result.Signed && !pinned); err != nil {
@@ -113,11 +121,14 @@ func (r Request) checkMetadata(m bundle.Metadata, ordered bool) error {
 }
 
 func mismatch(r Request, got string, body []byte) error {
-	hint := "publish the pinned object, or correct config_sha256"
+	pin, hint := "config_sha256 is", "publish the pinned object, or correct config_sha256"
+	if r.DigestSigned {
+		pin, hint = "the order names", "upload www/ again"
+	}
 	if bytes.HasPrefix(bytes.TrimSpace(body), []byte("<")) {
 		hint = "the server sent an HTML or XML page, such as a login page, in place of the config"
 	}
-	return refuse(CodeDigestMismatch, r.URL, "its SHA-256 is %s, and config_sha256 is %s", hint, got, r.digest())
+	return refuse(CodeDigestMismatch, r.URL, "its SHA-256 is %s, and %s %s", hint, got, pin, r.digest())
 }
 
 // refuse returns the problem of a config that must not be installed. It gives

@@ -30,7 +30,7 @@ func ParsePublicKey(text string) (minisign.PublicKey, error) {
 // signingKeys returns the keys of which one must have signed the config, or nil
 // if it needs no signature.
 func (r Request) signingKeys() ([]minisign.PublicKey, error) {
-	if r.SHA256 != "" && !r.RequireSignature {
+	if r.SHA256 != "" && (r.DigestSigned || !r.RequireSignature) {
 		return nil, nil
 	}
 	texts, origin := r.TrustedKeys, "a trusted key of the image"
@@ -72,7 +72,7 @@ func (c *Client) checkSignature(ctx context.Context, r Request, keys []minisign.
 	} else if err != nil {
 		return err
 	}
-	text := bytes.TrimPrefix(object.body, []byte("\ufeff"))
+	text := bytes.TrimPrefix(object.Body, []byte("\ufeff"))
 	var signature minisign.Signature
 	if signature.UnmarshalText(text) != nil {
 		return refuse(CodeSignatureInvalid, r.URL, "%s is not a minisign signature", hint, Redact(address))

@@ -84,6 +84,10 @@ type Pointer struct {
 	SHA256       string
 	PublicKey    string
 	SignatureURL string
+	// FollowURL is the node's order, which PublicKey checks. URL, SHA256 and
+	// SignatureURL are then empty. FollowInterval is such as "60s", or empty.
+	FollowURL      string
+	FollowInterval string
 	// Refused is set, and the rest empty, when one of the settings was bad. A
 	// config was asked for, but there is nothing that may be fetched.
 	Refused bool

@@ -2,6 +2,7 @@ package userdata
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"net/netip"
 	"slices"
@@ -12,7 +13,7 @@ import (
 	"gopkg.in/yaml.v3"
 )
 
-const maxConfirmTimeout = time.Hour
+const maxConfirmHours = 1
 
 // HealthCheck is an item of routerd.health_checks. Exactly one field is set.
 type HealthCheck struct {
@@ -98,14 +99,16 @@ func (r *reader) shellLine(f field) string {
 	return strings.Join(words, " ")
 }
 
-// normaliseTimeout takes a bare number for seconds.
-func normaliseTimeout(text string) (string, error) {
+func normaliseTimeout(text string) (string, error) { return normaliseTime(text, maxConfirmHours) }
+
+// normaliseTime takes a bare number for seconds.
+func normaliseTime(text string, maxHours int) (string, error) {
 	text = strings.ReplaceAll(text, " ", "")
 	if strings.Trim(text, "0123456789.") == "" {
 		text += "s"
 	}
-	if d, err := time.ParseDuration(text); err != nil || d < time.Second || d > maxConfirmTimeout {
-		return "", errors.New("it must be a time from 1s to 1h, such as 90s or 5m")
+	if d, err := time.ParseDuration(text); err != nil || d < time.Second || d.Hours() > float64(maxHours) {
+		return "", fmt.Errorf("it must be a time from 1s to %dh, such as 90s or 5m", maxHours)
 	}
 	return text, nil
 }

@@ -56,6 +56,8 @@ func (p Platform) normalised() (Platform, diag.List) {
 	check("config_sha256", &p.Routerd.Pointer.SHA256, NormaliseDigest)
 	check("config_public_key", &p.Routerd.Pointer.PublicKey, normalisePublicKey)
 	check("config_signature_url", &p.Routerd.Pointer.SignatureURL, checkURL)
+	check("follow_url", &p.Routerd.Pointer.FollowURL, checkURL)
+	check("follow_interval", &p.Routerd.Pointer.FollowInterval, normaliseInterval)
 	check("confirm_timeout", &p.ConfirmTimeout, normaliseTimeout)
 	keys := p.AuthorizedKeys
 	p.AuthorizedKeys = nil
@@ -126,6 +128,8 @@ func (p Platform) marshal() []byte {
 	line(&top, p.DisableRoot || p.LoginUser == "root", "disable_root: "+strconv.FormatBool(p.DisableRoot))
 	line(&top, p.SSHPasswordAuth, "ssh_pwauth: true")
 	text(&routerd, "  node_role", p.Routerd.NodeRole)
+	text(&routerd, "  follow_url", p.Routerd.Pointer.FollowURL)
+	text(&routerd, "  follow_interval", p.Routerd.Pointer.FollowInterval)
 	text(&routerd, "  config_url", p.Routerd.Pointer.URL)
 	text(&routerd, "  config_sha256", p.Routerd.Pointer.SHA256)
 	text(&routerd, "  config_public_key", p.Routerd.Pointer.PublicKey)
@@ -176,6 +180,9 @@ func unmarshalPlatform(body []byte) *Platform {
 				SHA256:       text("routerd", "config_sha256"),
 				PublicKey:    text("routerd", "config_public_key"),
 				SignatureURL: text("routerd", "config_signature_url"),
+
+				FollowURL:      text("routerd", "follow_url"),
+				FollowInterval: text("routerd", "follow_interval"),
 			},
 		},
 	}

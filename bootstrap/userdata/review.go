@@ -43,6 +43,10 @@ func (d *Document) Review() (problems diag.List) {
 		warn(diag.Warningf(code.PointerIncomplete, "config_signature_url has no effect unless the image has trusted_keys").
 			WithHint("add config_public_key"), yamldoc.Get(d.merged, "routerd", "config_signature_url"))
 	}
+	if p := c.Routerd.Pointer; p.FollowURL != "" && p.PublicKey == "" {
+		warn(diag.Warningf(code.PointerIncomplete, "follow_url has no key, so a node refuses every order unless the image has trusted_keys").
+			WithHint("add config_public_key"), yamldoc.Get(d.merged, "routerd", "follow_url"))
+	}
 	return problems
 }
 

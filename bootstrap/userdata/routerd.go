@@ -47,6 +47,9 @@ func (r *reader) routerdSetters(config *Config, trusted *bool) setters {
 		"config_sha256":        pointer(&c.Pointer.SHA256, NormaliseDigest),
 		"config_public_key":    pointer(&c.Pointer.PublicKey, normalisePublicKey),
 		"config_signature_url": pointer(&c.Pointer.SignatureURL, checkURL),
+		"follow_url":           pointer(&c.Pointer.FollowURL, checkURL),
+		// A bad interval is no reason to stop following.
+		"follow_interval": r.setText(&c.Pointer.FollowInterval, normaliseInterval),
 	}
 }
 
@@ -68,9 +71,9 @@ func (r *reader) routerd(root *yaml.Node, config *Config) {
 	if c.Pointer.URL != "" && c.Pointer.SHA256 == "" && trusted {
 		trusted = r.errorFree(func() { r.missedChecks(root, block, c.Pointer) })
 	}
-	if !trusted {
+	if trusted = trusted && r.errorFree(func() { r.following(block, &c.Pointer) }); !trusted {
 		c.Pointer = Pointer{Refused: true}
-	} else if c.Pointer.URL == "" && c.Pointer != (Pointer{}) {
+	} else if c.Pointer.Source() == "" && c.Pointer != (Pointer{}) {
 		c.Pointer = Pointer{}
 		r.report(firstOf(block, root), diag.Warningf(code.PointerIncomplete, "a digest or signature setting has no effect without routerd.config_url").
 			WithHint("give the URL in the same place"))

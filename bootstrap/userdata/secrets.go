@@ -111,7 +111,7 @@ func hiddenSecret(file File, source string) string {
 // isSensitive reports whether a document has what is allowed in user-data but is
 // still better kept from other users of the host.
 func isSensitive(c *Config) bool {
-	urls := []string{c.Routerd.Pointer.URL, c.Routerd.Pointer.SignatureURL, c.Routerd.ReportURL}
+	urls := []string{c.Routerd.Pointer.Source(), c.Routerd.Pointer.SignatureURL, c.Routerd.ReportURL}
 	for _, file := range c.WriteFiles {
 		if len(file.SourceHeaders) > 0 || file.Mode&0o004 == 0 {
 			return true

@@ -40,6 +40,9 @@ type routerd struct {
 	ReportURL          string `yaml:"report_url" jsonschema:"pattern=^https?://" jsonschema_description:"Where the node posts its status."`
 	KeepUplinkDHCP     bool   `yaml:"keep_uplink_dhcp" jsonschema_description:"Keep DHCP on the link that reached config_url."`
 
+	FollowURL      string `yaml:"follow_url" jsonschema:"pattern=^https?://" jsonschema_description:"The node's order, instead of config_url. config_public_key checks it."`
+	FollowInterval string `yaml:"follow_interval" jsonschema_description:"How often to ask for a new order. The default is 60s."`
+
 	KeepLinks      []string      `yaml:"keep_links" jsonschema:"oneof_type=array;string" jsonschema_description:"Links that keep their bootstrap addresses after routerd starts."`
 	ConfirmTimeout string        `yaml:"confirm_timeout" jsonschema_description:"How long a config has to pass its checks. The default is 90s."`
 	HealthChecks   []healthCheck `yaml:"health_checks" jsonschema_description:"Checks that must pass for the node to be ok."`

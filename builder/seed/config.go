@@ -143,7 +143,7 @@ func (c *ConfigDisk) Identify(hostname string, keys []string, allowSecrets bool)
 	if hostname == "" || problems.HasErrors() {
 		return problems
 	}
-	if document.Config.Routerd.Pointer.URL == "" && !c.mayServe(hostname) {
+	if document.Config.Routerd.Pointer.Source() == "" && !c.mayServe(hostname) {
 		problems = append(problems, diag.Warningf(code.ConfigMissing, "%s holds no router config for that hostname", c.name).
 			WithHint("add router.yaml, or routerd/hosts/HOSTNAME.yaml"))
 	}

@@ -44,6 +44,7 @@ type Pointer struct {
 	SHA256       string `json:"sha256"`
 	PublicKey    string `json:"public_key,omitempty"`
 	SignatureURL string `json:"signature_url,omitempty"`
+	FollowURL    string `json:"follow_url,omitempty"`
 }
 
 // Inspect describes any file that Read takes, as a node would read it.
@@ -66,7 +67,7 @@ func Inspect(path string) (*Report, error) {
 	r := &Report{
 		Kind: e.Kind, Filesystem: e.Volume.Type, Label: e.Volume.Label, InstanceID: e.Meta.InstanceID,
 		Hostname: cmp.Or(config.Hostname, e.Meta.Hostname), NodeRole: config.Routerd.NodeRole, SSHKeys: []string{},
-		Config:   Pointer{redact(pointer.URL), pointer.SHA256, pointer.PublicKey, redact(pointer.SignatureURL)},
+		Config:   Pointer{redact(pointer.URL), pointer.SHA256, pointer.PublicKey, redact(pointer.SignatureURL), redact(pointer.FollowURL)},
 		UserData: Describe(document), NetworkConfig: len(e.Network) > 0,
 		Problems: append(diag.List{}, slices.Concat(e.Problems, problems, vendorProblems)...),
 	}
@@ -139,6 +140,7 @@ func (r *Report) Print(w io.Writer) error {
 	}
 	row("config url", r.Config.URL)
 	row("config sha256", r.Config.SHA256)
+	row("follow url", r.Config.FollowURL)
 	row("config key", r.Config.PublicKey)
 	row("config signature", r.Config.SignatureURL)
 	if r.NetworkConfig {

@@ -24,7 +24,7 @@ type Request struct {
 	ConfigURL, ConfigSHA256, ConfigPublicKey, ConfigSignatureURL           *string
 	DisableRoot, SSHPasswordAuth, KeepUplinkDHCP                           *bool
 
-	ConfirmTimeout *string
+	ConfirmTimeout, FollowURL, FollowInterval *string
 	// KeepLinks and HealthChecks replace the old seed's. A check is KIND=VALUE.
 	KeepLinks, HealthChecks []string
 
@@ -59,10 +59,16 @@ func set[T any](to, given *T) {
 
 func (r Request) applyPlatform(p *userdata.Platform) (problems diag.List) {
 	pointer := &p.Routerd.Pointer
+	emptied := func(given *string, old string) bool { return given != nil && *given == "" && old == pointer.Source() }
 	switch {
-	case r.ConfigURL == nil:
-	case *r.ConfigURL == "":
+	case emptied(r.ConfigURL, pointer.URL) || emptied(r.FollowURL, pointer.FollowURL):
 		*pointer = userdata.Pointer{}
+	case r.FollowURL != nil && *r.FollowURL != "":
+		// Either kind of URL replaces the other, and keeps its key.
+		pointer.URL, pointer.SHA256, pointer.SignatureURL = "", "", ""
+	case r.ConfigURL == nil || *r.ConfigURL == "":
+	case pointer.FollowURL != "":
+		pointer.FollowURL, pointer.FollowInterval = "", ""
 	case *r.ConfigURL != pointer.URL && pointer.SHA256 != "" && r.ConfigSHA256 == nil:
 		problems = append(problems, diag.Warningf(code.DigestCarriedOver, "the new config URL keeps the old seed's digest").
 			WithHint("pass --config-sha256 too, unless the config is the same"))
@@ -80,6 +86,8 @@ func (r Request) applyPlatform(p *userdata.Platform) (problems diag.List) {
 	if r.KeepLinks != nil {
 		p.KeepLinks = r.KeepLinks
 	}
+	set(&pointer.FollowURL, r.FollowURL)
+	set(&pointer.FollowInterval, r.FollowInterval)
 	set(&pointer.URL, r.ConfigURL)
 	set(&pointer.SHA256, r.ConfigSHA256)
 	set(&pointer.PublicKey, r.ConfigPublicKey)
@@ -179,7 +187,7 @@ func (r Request) checkKeptDocument(made *userdata.Document) (problems diag.List)
 	if r.KeyFiles != nil && slices.ContainsFunc(config.AuthorizedKeys, func(key string) bool { return !slices.Contains(platform.AuthorizedKeys, key) }) {
 		warn("SSH keys of its own")
 	}
-	if r.ConfigURL != nil && config.Routerd.Pointer.URL != platform.Routerd.Pointer.URL {
+	if (r.ConfigURL != nil || r.FollowURL != nil) && config.Routerd.Pointer.Source() != platform.Routerd.Pointer.Source() {
 		warn("a config URL")
 	}
 	return problems

@@ -4,6 +4,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/routerd-iso/routerd-iso/builder/seed"
+	"github.com/routerd-iso/routerd-iso/builder/sign"
+	"github.com/routerd-iso/routerd-iso/internal/keyfile"
 )
 
 func seedCidataCommand() *cli.Command {
@@ -24,7 +26,9 @@ With --from, an empty value such as --user-data "" removes a setting.
 			&cli.StringFlag{Name: "role", Usage: "tell routerd the node's `ROLE`, such as onprem-router"},
 			&cli.StringFlag{Name: "config-url", Usage: "fetch the config from `URL`"},
 			&cli.StringFlag{Name: "config-sha256", Usage: "take only a config with this `DIGEST`"},
-			&cli.StringFlag{Name: "config-public-key", Usage: "take only a config signed by this minisign `KEY` (RW...)"},
+			&cli.StringFlag{Name: "config-public-key", Usage: "take only a config or order signed by this minisign `KEY`: RW..., or its .pub file", TakesFile: true},
+			&cli.StringFlag{Name: "follow-url", Usage: "take the config and SSH keys from the order at `URL`, and keep asking for a new one"},
+			&cli.StringFlag{Name: "follow-interval", DefaultText: "60s", Usage: "ask for a new order every `TIME`"},
 			&cli.StringFlag{Name: "config-signature-url", Usage: "fetch the signature from `URL`, not from beside the config"},
 			&cli.StringFlag{Name: "transport-secret-ref", Usage: "pass the pointer `REF` on to routerd"},
 			&cli.StringFlag{Name: "report-url", Usage: "post the node's status to `URL`"},
@@ -113,7 +117,12 @@ func seedRequest(c *cli.Context) (r seed.Request, err error) {
 		ConfigPublicKey: text("config-public-key"), ConfigSignatureURL: text("config-signature-url"),
 		DisableRoot: on("disable-root"), SSHPasswordAuth: on("ssh-pwauth"), KeepUplinkDHCP: on("keep-uplink-dhcp"),
 		ConfirmTimeout: text("confirm-timeout"), KeepLinks: c.StringSlice("keep-links"), HealthChecks: c.StringSlice("health-check"),
-		AllowSecrets: c.Bool("allow-secrets"),
+		FollowURL: text("follow-url"), FollowInterval: text("follow-interval"), AllowSecrets: c.Bool("allow-secrets"),
+	}
+	if key := r.ConfigPublicKey; key != nil && keyfile.Named(*key) {
+		if *key, err = sign.LoadPublicKey(*key); err != nil {
+			return r, err
+		}
 	}
 	if c.IsSet("from") {
 		if r.From, err = seed.Read(c.String("from")); err != nil {
