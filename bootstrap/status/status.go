@@ -1,4 +1,4 @@
-// Package status is the node's account of its boot: what it is running, and why.
+// Package status is the node's account of itself: what it is running, and why.
 package status
 
 import (
@@ -20,13 +20,15 @@ const Path = "/run/routerd/bootstrap-status.json"
 // Version is the format of the Status that this release writes.
 const Version = 1
 
-// Result is the verdict on a boot.
+// Result is the verdict on a node.
 type Result string
 
 // The results, best first.
 const (
-	// OK means that the node got what it was asked for.
+	// OK means that the node got what it was asked for, and that the router works.
 	OK Result = "ok"
+	// Pending means that nothing has gone wrong, and that the checks have yet to pass.
+	Pending Result = "pending"
 	// Degraded means that it fell back, or that something failed.
 	Degraded Result = "degraded"
 	// Failed means that no config could be installed.
@@ -44,11 +46,14 @@ const (
 	FromDefault    ConfigSource = "default"
 )
 
+// FromLocal is the source of a config that was applied on the node itself.
+const FromLocal ConfigSource = "local"
+
 // Status is the status document.
 type Status struct {
 	Version int    `json:"version"`
 	Result  Result `json:"result"`
-	// Finished is false while the operator's packages and scripts are awaited.
+	// Finished is false while the checks, or the operator's packages and scripts, are awaited.
 	Finished bool `json:"finished"`
 	// Retrying says that the node is still trying for its identity or config.
 	Retrying           bool             `json:"retrying"`
@@ -63,6 +68,37 @@ type Status struct {
 	Config             Config           `json:"config"`
 	Problems           diag.List        `json:"problems"`
 	TimingsMS          map[string]int64 `json:"timings_ms"`
+
+	// HostKey is the node's Ed25519 key, as a line of known_hosts has it.
+	HostKey   string    `json:"host_key"`
+	Image     Image     `json:"image"`
+	Routerd   Routerd   `json:"routerd"`
+	Addresses []Address `json:"addresses"`
+	UptimeS   int64     `json:"uptime_s"`
+	// OrderVersion is that of the newest order that the node has acted on, or 0.
+	OrderVersion int64 `json:"order_version"`
+}
+
+// Image describes what the node booted from.
+type Image struct {
+	Release string `json:"release"`
+	ID      string `json:"id"`
+}
+
+// Routerd is how routerd is doing.
+type Routerd struct {
+	Version string `json:"version"`
+	// Phase is routerd's own word, or "" while it does not answer.
+	Phase   string `json:"phase"`
+	Healthy bool   `json:"healthy"`
+	// Issues name each resource that is in error or waiting, with routerd's reason.
+	Issues []string `json:"issues"`
+}
+
+// Address is one address of the node.
+type Address struct {
+	Link    string `json:"link"`
+	Address string `json:"address"`
 }
 
 // UserData describes the operator's document without repeating it.
@@ -78,6 +114,8 @@ type Config struct {
 	URL    string       `json:"url"`
 	SHA256 string       `json:"sha256"`
 	Signed bool         `json:"signed"`
+	// Proven says that the config has passed the checks, now or earlier.
+	Proven bool `json:"proven"`
 }
 
 // Judge returns the result that the config and the problems amount to.
@@ -95,6 +133,8 @@ func (s Status) Judge() Result {
 func (s Status) JSON() []byte {
 	s.SSHKeys = append([]string{}, s.SSHKeys...)
 	s.HostKeys = append([]string{}, s.HostKeys...)
+	s.Addresses = append([]Address{}, s.Addresses...)
+	s.Routerd.Issues = append([]string{}, s.Routerd.Issues...)
 	s.Problems = append(diag.List{}, s.Problems...)
 	if s.TimingsMS == nil {
 		s.TimingsMS = map[string]int64{}

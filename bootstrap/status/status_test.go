@@ -5,8 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 )
 
@@ -19,8 +17,13 @@ func TestVersion1StaysAsItIs(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if diff := cmp.Diff(string(stored), string(s.JSON())); diff != "" {
-		t.Error(diff)
+	// Fields may be added, so each line must come again in its order, with or without a comma.
+	written := strings.ReplaceAll(string(s.JSON()), ",\n", "\n")
+	for line := range strings.Lines(strings.ReplaceAll(string(stored), ",\n", "\n")) {
+		var found bool
+		if _, written, found = strings.Cut(written, line); !found {
+			t.Fatalf("%q is gone from:\n%s", line, s.JSON())
+		}
 	}
 	const want = `routerd-bootstrap: result=degraded hostname=rt07 provider=nocloud config=cache problems=sha256_mismatch reason="the digest differs"`
 	if s.Line() != want {

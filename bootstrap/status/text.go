@@ -59,6 +59,14 @@ func (s Status) Text() string {
 	}
 	row("config", s.Config.text())
 	row("config url", s.Config.URL)
+	if s.OrderVersion != 0 {
+		row("order", fmt.Sprint(s.OrderVersion))
+	}
+	row("image", s.Image.Release)
+	row("routerd", strings.TrimSpace(s.Routerd.Version+" "+s.Routerd.Phase))
+	for _, a := range s.Addresses {
+		row("address", a.Address+" on "+a.Link)
+	}
 	for _, p := range s.Problems {
 		row(string(p.Severity), p.Error())
 	}
@@ -67,7 +75,7 @@ func (s Status) Text() string {
 
 func (s Status) resultText() string {
 	text := string(s.Result)
-	if !s.Finished {
+	if !s.Finished && s.Result != Pending {
 		text += " so far"
 	}
 	if s.Retrying {
@@ -83,6 +91,9 @@ func (c Config) text() string {
 	}
 	if c.Signed {
 		text += ", signed"
+	}
+	if c.Proven {
+		text += ", proven"
 	}
 	return text
 }
