@@ -39,7 +39,12 @@ type execStatus struct {
 // WaitBootstrap returns once the guest's bootstrap has finished, whatever its
 // verdict. The result's Stdout is the status document.
 func (m *Machine) WaitBootstrap(ctx context.Context) (Result, error) {
-	return m.Exec(ctx, "/usr/local/sbin/routerd-bootstrap", "status", "--wait", "--json")
+	for {
+		result, err := m.Exec(ctx, "/usr/local/sbin/routerd-bootstrap", "status", "--wait", "--json")
+		if !errors.Is(err, ErrRestarted) {
+			return result, err
+		}
+	}
 }
 
 // Exec waits for the guest agent, and runs a program through it as root. No
@@ -51,11 +56,28 @@ func (m *Machine) Exec(ctx context.Context, argv ...string) (Result, error) {
 	if err := m.waitAgent(ctx); err != nil {
 		return Result{}, fmt.Errorf("cannot reach the guest agent: %w", err)
 	}
+	ctx, cancel := m.untilReset(ctx)
+	defer cancel(nil)
 	result, err := m.agent.exec(ctx, argv)
 	if err != nil {
 		return Result{}, fmt.Errorf("cannot run %s in the guest: %w", argv[0], err)
 	}
 	return result, nil
+}
+
+// untilReset returns a context that ends when the guest restarts, as the agent
+// then never answers what it was asked.
+func (m *Machine) untilReset(ctx context.Context) (context.Context, context.CancelCauseFunc) {
+	reset := m.monitor.nextReset()
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		select {
+		case <-reset:
+			cancel(ErrRestarted)
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, cancel
 }
 
 // waitAgent asks again and again, as a request is lost if the guest restarts.
@@ -77,8 +99,9 @@ func (c *client) exec(ctx context.Context, argv []string) (Result, error) {
 	if err := c.call(ctx, "guest-exec", start, &handle); err != nil {
 		return Result{}, err
 	}
-	for pause := 20 * time.Millisecond; ; pause = min(pause*3/2, 250*time.Millisecond) {
-		time.Sleep(pause)
+	for started := time.Now(); ; {
+		// The agent logs each question, which is real work for an emulated guest.
+		time.Sleep(min(40*time.Millisecond+time.Since(started)/4, time.Second))
 		var s execStatus
 		if err := c.call(ctx, "guest-exec-status", handle, &s); err != nil {
 			return Result{}, err

@@ -91,7 +91,9 @@ func (c *command) addHardware(o Options, serverPort int) error {
 	c.add("-nodefaults", "-no-user-config", "-display", "none", "-vga", "std",
 		"-machine", o.Machine, "-smp", strconv.Itoa(o.CPUs), "-m", strconv.Itoa(o.MemoryMiB))
 	c.add(firmware...)
-	c.add(networkArgs(o, serverPort)...)
+	if err := c.addNetwork(o, serverPort); err != nil {
+		return err
+	}
 	c.add(storage...)
 	for _, table := range o.SMBIOS {
 		c.add("-smbios", table)

@@ -19,6 +19,16 @@ func (m *Machine) Wait(ctx context.Context) error {
 	}
 }
 
+// IsOn reports whether the machine still runs.
+func (m *Machine) IsOn() bool {
+	select {
+	case <-m.process.done:
+		return false
+	default:
+		return true
+	}
+}
+
 // PowerCut stops the machine at once: what the guest has not yet sent to its
 // disks is lost. It does no harm to a machine that is off.
 func (m *Machine) PowerCut() {
@@ -52,10 +62,7 @@ func (m *Machine) Reboot(ctx context.Context) error {
 	if err := m.waitAgent(ctx); err != nil {
 		return fmt.Errorf("cannot reboot the guest: %w", err)
 	}
-	select {
-	case <-m.monitor.resets:
-	default:
-	}
+	reset := m.monitor.nextReset()
 	// The agent may be stopped before it can answer.
 	ask, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -63,7 +70,7 @@ func (m *Machine) Reboot(ctx context.Context) error {
 		_ = m.agent.call(ask, "guest-exec", execRequest{Path: "systemctl", Args: []string{"reboot"}}, nil)
 	}()
 	select {
-	case <-m.monitor.resets:
+	case <-reset:
 		return nil
 	case <-m.process.done:
 		return fmt.Errorf("cannot reboot the guest: %w", ErrStopped)

@@ -43,16 +43,23 @@ func (c *command) file(data []byte) (string, error) {
 	return path, err
 }
 
-// channel adds a character device, and returns our end of it.
-func (c *command) channel(id string) (net.Conn, error) {
+// socket returns the descriptor of a stream socket in QEMU, and our end of it.
+func (c *command) socket() (int, net.Conn, error) {
 	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
-		return nil, fmt.Errorf("cannot make a socket for QEMU: %w", err)
+		return 0, nil, fmt.Errorf("cannot make a socket for QEMU: %w", err)
 	}
-	c.add("-chardev", fmt.Sprintf("socket,id=%s,fd=%d", id, c.pass(os.NewFile(uintptr(fds[1]), id))))
-	ours := os.NewFile(uintptr(fds[0]), id)
+	ours := os.NewFile(uintptr(fds[0]), "ours")
 	defer ours.Close()
-	return net.FileConn(ours)
+	conn, err := net.FileConn(ours)
+	return c.pass(os.NewFile(uintptr(fds[1]), "QEMU's")), conn, err
+}
+
+// channel adds a character device, and returns our end of it.
+func (c *command) channel(id string) (net.Conn, error) {
+	fd, conn, err := c.socket()
+	c.add("-chardev", fmt.Sprintf("socket,id=%s,fd=%d", id, fd))
+	return conn, err
 }
 
 // close lets go of QEMU's ends, so that ours see the end of file when QEMU is gone.

@@ -3,6 +3,7 @@ package vm
 import (
 	"bufio"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -29,9 +30,27 @@ func TestExecSkipsNoiseAndReportsASignal(t *testing.T) {
 			}
 		}
 	}()
-	got, err := (&Machine{agent: newClient(ours)}).Exec(bounded(t), "sleep", "9")
+	got, err := (&Machine{agent: newClient(ours), monitor: new(client)}).Exec(bounded(t), "sleep", "9")
 	if diff := cmp.Diff(Result{Stdout: []byte{0, 0xff}, Status: 137, Truncated: true}, got); diff != "" || err != nil {
 		t.Error(err, diff)
+	}
+}
+
+func TestExecEndsWhenTheGuestRestarts(t *testing.T) {
+	agent, guest := net.Pipe()
+	monitor, qemu := net.Pipe()
+	defer guest.Close()
+	defer qemu.Close()
+	go func() {
+		var r request
+		for requests := json.NewDecoder(guest); requests.Decode(&r) == nil && r.Execute != "guest-exec-status"; {
+			fmt.Fprintf(guest, "{\"id\":%d,\"return\":{}}\n", r.ID)
+		}
+		fmt.Fprintln(qemu, `{"event":"RESET"}`)
+	}()
+	m := &Machine{agent: newClient(agent), monitor: newClient(monitor)}
+	if _, err := m.Exec(bounded(t), "sleep", "9"); !errors.Is(err, ErrRestarted) {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -46,8 +65,12 @@ func TestKernelArgsUndoGRUBsQuoting(t *testing.T) {
 }
 
 func TestOnlyTheFirstCardIsEverOpen(t *testing.T) {
-	for internet, closed := range map[bool]int{false: 2, true: 1} {
-		args := strings.Join(networkArgs(Options{NICs: make([]NIC, 2), Internet: internet}, 1), " ")
+	for internet, closed := range map[bool]int{false: 3, true: 2} {
+		var c command
+		if err := c.addNetwork(Options{NICs: []NIC{{IPv6Only: true}, {}, {}}, Internet: internet}, 1); err != nil {
+			t.Fatal(err)
+		}
+		args := strings.Join(c.args, " ")
 		if got := strings.Count(args, "restrict=on"); got != closed {
 			t.Errorf("Internet=%v closes %d networks: %s", internet, got, args)
 		}

@@ -17,10 +17,10 @@ const maxReply = 48 << 20
 type client struct {
 	conn   net.Conn
 	closed chan struct{}
-	// resets gets a token when the machine restarts.
-	resets chan struct{}
 
-	mu      sync.Mutex
+	mu sync.Mutex
+	// reset is closed, and replaced, when the machine restarts.
+	reset   chan struct{}
 	lastID  int
 	waiting map[int]chan reply
 }
@@ -41,7 +41,7 @@ type reply struct {
 }
 
 func newClient(conn net.Conn) *client {
-	c := &client{conn: conn, closed: make(chan struct{}), resets: make(chan struct{}, 1), waiting: map[int]chan reply{}}
+	c := &client{conn: conn, closed: make(chan struct{}), reset: make(chan struct{}), waiting: map[int]chan reply{}}
 	go c.read()
 	return c
 }
@@ -56,13 +56,21 @@ func (c *client) read() {
 		if json.Unmarshal(lines.Bytes(), &r) != nil {
 			continue // A reboot can cut a line short.
 		}
-		if r.Event == "RESET" {
-			offer(c.resets, struct{}{})
-		}
 		c.mu.Lock()
+		if r.Event == "RESET" {
+			close(c.reset)
+			c.reset = make(chan struct{})
+		}
 		offer(c.waiting[r.ID], r)
 		c.mu.Unlock()
 	}
+}
+
+// nextReset returns a channel that is closed when the machine next restarts.
+func (c *client) nextReset() <-chan struct{} {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.reset
 }
 
 func offer[T any](ch chan<- T, value T) {
