@@ -14,7 +14,7 @@ func prepareArgs(commands []*cli.Command, args []string) ([]string, error) {
 		return helpAsFlag(commands, slices.Delete(slices.Clone(args), 1, 2))
 	}
 	command, start := findCommand(commands, args)
-	if command == nil || len(command.Subcommands) > 0 {
+	if command == nil || len(command.Subcommands) > 0 && command.ArgsUsage == "" {
 		return args, nil
 	}
 	return flagsFirst(command, args, start)

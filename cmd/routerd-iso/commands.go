@@ -22,6 +22,7 @@ func commands() []*cli.Command {
 		customizeCommand(),
 		inspectCommand(),
 		runCommand(),
+		labCommand(),
 		schemaCommand(),
 		completionCommand(),
 	}

@@ -97,12 +97,8 @@ func runMachine(c *cli.Context, opts vm.Options, command []string) error {
 	if !c.IsSet("timeout") && len(command) > 0 {
 		timeout = commandTimeout
 	}
-	ctx := c.Context
-	if timeout > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("timed out after %v (see --timeout)", timeout))
-		defer cancel()
-	}
+	ctx, cancel := withTimeout(c.Context, timeout)
+	defer cancel()
 	catchSignals(c)
 	machine, err := vm.Start(ctx, opts)
 	if err != nil {
@@ -117,34 +113,50 @@ func runMachine(c *cli.Context, opts vm.Options, command []string) error {
 	if len(command) == 0 {
 		return attachTerminal(ctx, c, machine)
 	}
-	status, err := runInGuest(ctx, c, machine, command)
+	result, err := runInGuest(ctx, machine, command)
 	if tail := machine.Console.Tail(15); err != nil && tail != "" {
 		return fmt.Errorf("%w; the console ended with:\n%s", err, tail)
-	} else if err != nil || status == 0 {
+	} else if err != nil {
 		return err
 	}
-	return exitStatus(status)
+	defer shutDown(ctx, c, machine)
+	return passOn(c, result)
 }
 
-func runInGuest(ctx context.Context, c *cli.Context, machine *vm.Machine, command []string) (int, error) {
+// withTimeout takes the value of --timeout, where 0 is never.
+func withTimeout(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	if timeout == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeoutCause(ctx, timeout, fmt.Errorf("timed out after %v (see --timeout)", timeout))
+}
+
+func runInGuest(ctx context.Context, machine *vm.Machine, command []string) (vm.Result, error) {
 	if _, err := machine.WaitBootstrap(ctx); err != nil {
-		return 0, err
+		return vm.Result{}, err
 	}
-	result, err := machine.Exec(ctx, command...)
-	if err != nil {
-		return 0, err
-	}
+	return machine.Exec(ctx, command...)
+}
+
+// passOn makes a guest command's output and exit status our own.
+func passOn(c *cli.Context, result vm.Result) error {
 	_, outErr := c.App.Writer.Write(result.Stdout)
 	_, errErr := c.App.ErrWriter.Write(result.Stderr)
+	if result.Truncated {
+		return errors.New("cannot pass on all of the command's output: the guest agent keeps only 16 MiB")
+	}
+	if err := errors.Join(outErr, errErr); err != nil || result.Status == 0 {
+		return err
+	}
+	return exitStatus(result.Status)
+}
+
+func shutDown(ctx context.Context, c *cli.Context, machine *vm.Machine) {
 	ctx, cancel := context.WithTimeout(ctx, shutdownTimeout)
 	defer cancel()
 	if err := machine.PowerOff(ctx); err != nil {
 		fmt.Fprintf(c.App.ErrWriter, "routerd-iso: warning: %v; cutting the power\n", err)
 	}
-	if result.Truncated {
-		return 0, errors.New("cannot pass on all of the command's output: the guest agent keeps only 16 MiB")
-	}
-	return result.Status, errors.Join(outErr, errErr)
 }
 
 func attachTerminal(ctx context.Context, c *cli.Context, machine *vm.Machine) error {

@@ -29,14 +29,25 @@ func runFlags() []cli.Flag {
 		&cli.BoolFlag{Name: "snapshot", Usage: "discard the guest's writes to every --disk"},
 		&cli.StringFlag{Name: "bus", Usage: "the image's `BUS`: " + buses},
 		&cli.StringFlag{Name: "disk-bus", Usage: "the `BUS` of the seed and of every --disk"},
-		&cli.StringSliceFlag{Name: "nic", Usage: "a network card, in place of the one default: `SETTINGS` are auto, or any of mac=MAC,model=MODEL,dhcp=off"},
+		&cli.StringSliceFlag{Name: "nic", Usage: "a network card, in place of the one default: `SETTINGS` are auto, or any of mac=MAC,model=MODEL,dhcp=off,ipv6=only"},
 		&cli.StringSliceFlag{Name: "smbios", Usage: "set firmware `STRINGS` as QEMU's -smbios does: 'type=1,manufacturer=Amazon EC2'"},
 		&cli.StringFlag{Name: "memory", Value: "1024", Usage: "`SIZE` of memory in MiB, or with M or G"},
 		&cli.StringFlag{Name: "cpu", Usage: "QEMU's CPU `MODEL`, such as kvm64"},
 		&cli.IntFlag{Name: "cpus", Usage: "`NUMBER` of CPUs", DefaultText: "2"},
 		&cli.StringFlag{Name: "machine", Usage: "QEMU's machine `TYPE`", DefaultText: "q35, or pc with IDE"},
-		&cli.StringFlag{Name: "accel", Usage: "`ACCELERATOR`: auto, kvm or tcg", DefaultText: "$ROUTERD_ISO_ACCEL, else auto"},
+		accelFlag(),
 	}
+}
+
+func accelFlag() cli.Flag {
+	return &cli.StringFlag{Name: "accel", Usage: "`ACCELERATOR`: auto, kvm or tcg", DefaultText: "$ROUTERD_ISO_ACCEL, else auto"}
+}
+
+func checkTimeout(c *cli.Context) error {
+	if c.Duration("timeout") < 0 {
+		return errors.New("cannot use a negative --timeout")
+	}
+	return nil
 }
 
 // machineOptions reads the flags. Its errors are all mistakes of usage.
@@ -58,10 +69,7 @@ func machineOptions(c *cli.Context) (vm.Options, error) {
 	opts.MemoryMiB, errs[1] = parseMemory(c.String("memory"))
 	opts.NICs, errs[2] = parseEach(c.StringSlice("nic"), parseNIC)
 	opts.Forwards, errs[3] = parseEach(c.StringSlice("forward"), parseForward)
-	if c.Duration("timeout") < 0 {
-		return opts, errors.New("cannot use a negative --timeout")
-	}
-	return opts, cmp.Or(cmp.Or(errs[:]...), opts.Check())
+	return opts, cmp.Or(checkTimeout(c), cmp.Or(errs[:]...), opts.Check())
 }
 
 func imageDisk(c *cli.Context) (vm.Disk, error) {
@@ -130,12 +138,14 @@ func parseNIC(text string) (vm.NIC, error) {
 		case setting == "auto" || setting == "dhcp=on":
 		case setting == "dhcp=off":
 			nic.Silent = true
+		case setting == "ipv6=only":
+			nic.IPv6Only = true
 		case key == "mac" && value != "":
 			nic.MAC = value
 		case key == "model" && value != "":
 			nic.Model = value
 		default:
-			return nic, fmt.Errorf("cannot use %q in --nic: the settings are auto, mac=MAC, model=MODEL and dhcp=off", setting)
+			return nic, fmt.Errorf("cannot use %q in --nic: the settings are auto, mac=MAC, model=MODEL, dhcp=off and ipv6=only", setting)
 		}
 	}
 	return nic, nil
