@@ -50,7 +50,7 @@ func TestNodeGetsItsConfigAfterAnOutage(t *testing.T) {
 	if s = g.status(); s.Retrying || s.Problems.Has("fetch_failed") {
 		t.Errorf("the status still speaks of the outage:\n%s", s.Text())
 	}
-	g.eventually("grep -q 'name: late' /run/stand-in-routerd/config")
+	g.wantResources()
 	g.want("grep -h MACAddress /etc/systemd/network/*", "MACAddress="+firstCardMAC)
 }
 

@@ -26,11 +26,6 @@ const (
 	leakMarker = "MARKER-51c9e0"
 )
 
-// linklessConfig is valid, and gives no link an address.
-func linklessConfig(name string) string {
-	return "apiVersion: routerd.net/v1alpha1\nkind: Router\nmetadata: {name: " + name + "}\nspec: {resources: []}\n"
-}
-
 func folderHandler(t *testing.T, dir string) http.Handler {
 	t.Helper()
 	handler, err := vm.Folder(dir)
@@ -115,14 +110,7 @@ func proxmoxSeed(t *testing.T, key sshKey, snippet string) vm.Disk {
 func TestProxmoxSeed(t *testing.T) {
 	t.Parallel()
 	key, www := newKey(t), t.TempDir()
-	config := `apiVersion: routerd.net/v1alpha1
-kind: Router
-metadata: {name: pve-rt07}
-spec:
-  resources:
-    - {apiVersion: net.routerd.net/v1alpha1, kind: Interface, metadata: {name: wan}, spec: {ifname: "en*"}}
-    - {apiVersion: net.routerd.net/v1alpha1, kind: IPv4StaticAddress, metadata: {name: a}, spec: {interface: wan, address: 10.0.2.88/24}}
-`
+	config := routerYAML("pve-rt07", managedLink("wan", firstCard), netResource("IPv4StaticAddress", "a", "interface: wan, address: 10.0.2.88/24"))
 	cli(t, "bundle", writeFiles(t, map[string]string{"router.yaml": config, "secrets/wg.key": leakMarker}), "-o", www+"/b.tar.zst")
 	seed := proxmoxSeed(t, key, "#cloud-config\n# "+leakMarker+"\nbootcmd: ['ip -o -4 address >/run/at-bootcmd']\nrouterd:\n  node_role: onprem-router\n"+
 		"  config_url: "+vm.ServerURL+"/b.tar.zst?sig="+leakMarker+"\n  config_sha256: "+bundle.Digest([]byte(readFile(t, www+"/b.tar.zst")))+"\n"+
@@ -138,9 +126,9 @@ spec:
 	s := g.wantOK("pve-rt07")
 	t.Logf("timings: %v", s.TimingsMS)
 	g.expect("routerd-bootstrap: result=ok hostname=pve-rt07 provider=nocloud config=url")
-	g.eventually("test -e /run/stand-in-routerd/ready")
-	g.want("cat /run/stand-in-routerd/config", strings.TrimSpace(config))
-	g.want("cat /run/stand-in-routerd/network; grep ROUTERD_NODE_ROLE /run/stand-in-routerd/env", "ROUTERD_NODE_ROLE=onprem-router")
+	g.wantResources("Interface/wan", "IPv4StaticAddress/a")
+	g.want("cat /usr/local/etc/routerd/router.yaml", strings.TrimSpace(config))
+	g.want(`tr '\0' '\n' </proc/$(systemctl show -P MainPID routerd)/environ | grep ROUTERD_NODE_ROLE`, "ROUTERD_NODE_ROLE=onprem-router")
 	g.want("cd /usr/local/etc/routerd; stat -c %a router.yaml secrets secrets/wg.key; cat secrets/wg.key", "600\n700\n600\n"+leakMarker)
 	g.want("grep -o '10\\.0\\.2\\.[0-9]*/24' /run/at-bootcmd", "10.0.2.77/24")
 	if got, err := g.ssh(key, "root", `ip -o -4 address | grep -o '10\.0\.2\.[0-9]*/24'`); got != "10.0.2.88/24" {

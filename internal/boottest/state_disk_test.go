@@ -13,17 +13,10 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/vm"
 )
 
-// siteConfig is a router.yaml that keeps the card on DHCP, under a name. The
-// stand-in for routerd takes a pattern for the card's name, which varies.
+// siteConfig is a router.yaml that keeps the card on DHCP. A route bears its name.
 func siteConfig(name string) string {
-	return `apiVersion: routerd.net/v1alpha1
-kind: Router
-metadata: {name: ` + name + `}
-spec:
-  resources:
-    - {apiVersion: net.routerd.net/v1alpha1, kind: Interface, metadata: {name: wan}, spec: {ifname: "e*", adminUp: true, managed: true}}
-    - {apiVersion: net.routerd.net/v1alpha1, kind: DHCPv4Client, metadata: {name: wan-dhcpv4}, spec: {interface: wan}}
-`
+	return routerYAML(name, managedLink("wan", firstCard), netResource("DHCPv4Client", "wan-dhcpv4", "interface: wan"),
+		netResource("IPv4Route", name, "type: blackhole, destination: 203.0.113.0/24"))
 }
 
 // site is a config server with good and bad bundles, and a state disk that the
@@ -47,7 +40,7 @@ func newSite(t *testing.T) *site {
 		"first":    siteConfig("first"),
 		"second":   siteConfig("second"),
 		"forged":   siteConfig("forged"),
-		"rejected": siteConfig("rejected") + "    - {apiVersion: net.routerd.net/v1alpha1, kind: RejectMe, metadata: {name: x}}\n",
+		"rejected": siteConfig("rejected") + netResource("BGPRoutr", "typo", ""),
 	} {
 		dir := writeFiles(t, map[string]string{"router.yaml": config, "secrets/wg.key": "secret of " + name})
 		s.digests[name] = cli(t, "bundle", dir, "--sign-key", key+".key", "-o", filepath.Join(s.www, name))[:64]
@@ -90,7 +83,7 @@ func (s *site) state(t *testing.T) vm.Disk {
 // wantSiteConfig checks that routerd runs the named bundle, with its secret.
 func wantSiteConfig(g *guest, name string) {
 	g.t.Helper()
-	g.eventually("test -e /run/stand-in-routerd/ready")
+	g.wantResources("Interface/wan", "DHCPv4Client/wan-dhcpv4", "IPv4Route/"+name)
 	g.want("cd /usr/local/etc/routerd; cat router.yaml secrets/wg.key", siteConfig(name)+"secret of "+name)
 	g.want("cd /usr/local/etc/routerd; stat -c %a router.yaml secrets secrets/wg.key; ls", "600\n700\n600\nrouter.yaml\nrouter.yaml.sample\nsecrets")
 }
