@@ -20,7 +20,7 @@ TOOLS    := out/tools
 GO_BUILD := CGO_ENABLED=0 GOOS=linux GOARCH=amd64 GOAMD64=v1 go build -trimpath
 STAMP    := -X github.com/routerd-iso/routerd-iso/builder/buildinfo.version=$(VERSION)
 
-.PHONY: iso run programs stand-in install dist test test-all lint api api-record unit bench clean help
+.PHONY: iso run programs stand-in install dist test test-all lint api api-record unit bench clean help payload-exists
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -57,10 +57,10 @@ dist: programs ## write a release archive and a .deb into dist/: VERSION=
 test test-all: export ROUTERD_ISO_TEST_STRICT := 1
 test test-all: export ROUTERD_ISO_TEST_PAYLOAD := $(if $(PAYLOAD),$(shell realpath -m -- "$(PAYLOAD)"))
 
-test: host-build host-run host-test lint unit ## run the linters, unit tests and boot tests: PAYLOAD=
+test: payload-exists host-build host-run host-test lint unit ## run the linters, unit tests and boot tests: PAYLOAD=
 	.ci/system-tests system -timeout 60m $(TEST_FLAGS)
 
-test-all: host-build host-run host-test lint unit ## the same, with every firmware, bus, format and release
+test-all: payload-exists host-build host-run host-test lint unit ## the same, with every firmware, bus, format and release
 	.ci/system-tests system,slow -timeout 180m $(TEST_FLAGS)
 
 unit: ## run the unit tests with the race detector
@@ -88,6 +88,10 @@ clean: ## remove what make has written
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 11
+
+payload-exists:
+	@test -z "$(PAYLOAD)" || test -f "$(PAYLOAD)" || \
+		{ echo "cannot find PAYLOAD=$(PAYLOAD): the README says where to get routerd's archive" >&2; exit 1; }
 
 host-%:
 	@.ci/host-packages $*

@@ -13,6 +13,7 @@ import (
 
 const (
 	contractFile = "/usr/local/etc/routerd/router.yaml"
+	absentToken  = "  - {apiVersion: system.routerd.net/v1alpha1, kind: ControlAPI, metadata: {name: api}, spec: {tokenFrom: {file: /etc/absent}}}\n"
 	staleUnit    = "/etc/systemd/system/routerd-dns-resolver@old.service"
 
 	// contractSetup leaves routerd to the test. The closed network offers no
@@ -130,12 +131,13 @@ func contractMissingLink(g *guest) {
 	g.want("routerctl get status -o json | grep -om1 InterfaceNotFound", "InterfaceNotFound")
 }
 
-// A resource that has left the config stays an issue. Without --replace, an apply adds.
+// A resource that has left the config stays an issue. Without --replace, an apply
+// adds. It does not notice that a token is missing.
 func contractRowsLinger(g *guest) {
 	g.putFile("/tmp/whole.yaml", routerYAML("contract", contractUplink))
-	g.putFile("/tmp/more.yaml", routerYAML("contract", managedLink("lan", "lan0")))
+	g.putFile("/tmp/more.yaml", routerYAML("contract", absentToken))
 	g.sh("routerctl apply --timeout 60s -f /tmp/whole.yaml --replace; routerctl apply --timeout 60s -f /tmp/more.yaml")
-	g.wantResources("Interface/wan", "DHCPv4Client/lease", "Interface/lan")
+	g.wantResources("Interface/wan", "DHCPv4Client/lease", "ControlAPI/api")
 	if issues := g.askRouterd(routerdStatusSocket, "/status").Status.Issues; !slices.Contains(issues, linkNotFound) {
 		g.t.Errorf("want the removed link among %+v", issues)
 	}
@@ -144,7 +146,7 @@ func contractRowsLinger(g *guest) {
 func contractFailedController(g *guest) {
 	unreachable := netResource("IPv4Route", "astray", "destination: 198.51.100.0/24, gateway: 203.0.113.9, device: up0")
 	g.wantRefusal(routerYAML("contract", contractUplink, unreachable), 500, "astray")
-	g.wantResources("Interface/wan", "DHCPv4Client/lease", "Interface/lan")
+	g.wantResources("Interface/wan", "DHCPv4Client/lease", "ControlAPI/api")
 }
 
 // Adding one DHCP client ends the others, until routerd restarts.
@@ -166,8 +168,6 @@ func contractExitsAtStart(g *guest) {
 		g.sh("systemctl stop routerd; journalctl -o cat -u routerd | grep -E '" + reason + "'")
 	}
 	g.want("systemctl stop routerd; ip -4 -o address show up0 | grep -o 198.18.0.7/24", "198.18.0.7/24")
-	g.putFile(contractFile, routerYAML("contract",
-		"  - {apiVersion: system.routerd.net/v1alpha1, kind: ControlAPI, metadata: {name: api}, spec: {tokenFrom: {file: /etc/absent}}}\n"))
 	wantExit(`read token file "/etc/absent"`)
 
 	g.putFile(contractFile, linklessConfig("contract"))
