@@ -19,6 +19,8 @@ func commands() []*cli.Command {
 		bundleCommand(),
 		keygenCommand(),
 		fleetCommand(),
+		serveCommand(),
+		statusCommand(),
 		customizeCommand(),
 		inspectCommand(),
 		runCommand(),
