@@ -6,7 +6,6 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -51,7 +50,7 @@ func (l *Lab) start(ctx context.Context, dir *Dir, opts Options) error {
 	if err != nil {
 		return err
 	}
-	if opts.Machine.Handler, err = handler(opts.Fleet); err != nil {
+	if opts.Machine.Handler, err = l.serve(opts.Fleet, opts.Machine.Notes); err != nil {
 		return err
 	}
 	cables := cables{}
@@ -70,22 +69,6 @@ func (l *Lab) start(ctx context.Context, dir *Dir, opts Options) error {
 		l.nodes, n.opts.Notes, opts.Machine.Notes = append(l.nodes, n), nil, nil
 	}
 	return l.listen(ctx, dir)
-}
-
-// handler answers what the nodes ask of vm.ServerURL.
-func handler(fleet string) (http.Handler, error) {
-	www := filepath.Join(fleet, "www")
-	if err := os.MkdirAll(www, 0o755); err != nil {
-		return nil, fmt.Errorf("cannot %w", err)
-	}
-	files, err := vm.Folder(www)
-	if err != nil {
-		return nil, err
-	}
-	mux := http.NewServeMux()
-	mux.Handle("GET /", files)
-	mux.HandleFunc("POST /report", func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusNoContent) })
-	return mux, nil
 }
 
 func (l *Lab) consoleLog(folder, hostname string) (io.Writer, error) {
