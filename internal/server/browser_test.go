@@ -15,6 +15,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
 	"github.com/routerd-iso/routerd-iso/bootstrap/testenv"
@@ -79,10 +81,10 @@ func chromium(ctx context.Context, t *testing.T, scheme string, args ...string) 
 func TestThePageInChromium(t *testing.T) {
 	for scheme, total := range map[string]int{"light": 40, "dark": 10_000} {
 		t.Run(fmt.Sprint(scheme, total), func(t *testing.T) {
-			s, nodes := sampleSite(t, total-40)
 			if *screenshots != "" {
-				takeScreenshots(t, s, scheme)
+				takeScreenshots(t, total)
 			}
+			s, nodes := sampleSite(t, total-40)
 			s.report(rudeNode(nodes[1].Listed.Hostname))
 			verdict := make(chan string, 1)
 			harness := httptest.NewServer(harness(s, verdict))
@@ -125,12 +127,21 @@ func harness(s *site, verdict chan<- string) http.Handler {
 }
 
 // takeScreenshots makes the manual's picture, and others to look at after a change to the page.
-func takeScreenshots(t *testing.T, s *site, scheme string) {
+func takeScreenshots(t *testing.T, total int) {
+	s, _ := sampleSite(t, total-40)
+	var reporting errgroup.Group
+	reporting.SetLimit(100)
+	for _, n := range servertest.NewNodes(total - 40) {
+		reporting.Go(func() error { return n.Report(t.Context(), s.public) })
+	}
+	testenv.Must(t, reporting.Wait())
 	for name, view := range map[string][2]string{"fleet": {"1200,640", ""}, "node": {"1200,760", "?node=sendai-rt07"}, "phone": {"500,900", ""}} {
-		file := filepath.Join(*screenshots, scheme+"-"+name+".png")
-		out, err := chromium(t.Context(), t, scheme, "--screenshot="+file, "--hide-scrollbars", "--window-size="+view[0], s.admin+view[1]).CombinedOutput()
-		if err != nil {
-			t.Fatalf("%v\n%s", err, out)
+		for _, scheme := range []string{"light", "dark"} {
+			file := filepath.Join(*screenshots, fmt.Sprintf("%s-%d-%s.png", name, total, scheme))
+			out, err := chromium(t.Context(), t, scheme, "--screenshot="+file, "--hide-scrollbars", "--window-size="+view[0], s.admin+view[1]).CombinedOutput()
+			if err != nil {
+				t.Fatalf("%v\n%s", err, out)
+			}
 		}
 	}
 }
