@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -155,7 +156,17 @@ func (b *build) readLockFile() (*lock.Lock, error) {
 		return nil, fmt.Errorf("cannot --refresh the packages that %s pins; run 'routerd-iso lock'", path)
 	}
 	b.Report.Notef("using the %d packages of %s", len(l.All()), path)
+	if missing := newDefaults(b.selection, l); len(missing) > 0 {
+		b.Report.Warnf("%s is older than the router packages %s, so the image will lack them; 'routerd-iso lock' adds them", path, strings.Join(missing, ", "))
+	}
 	return l, nil
+}
+
+// newDefaults returns the router packages that a lock of an earlier release lacks.
+func newDefaults(sel lock.Selection, l *lock.Lock) []string {
+	return slices.DeleteFunc(sel.Wanted(), func(name string) bool {
+		return !slices.Contains(sel.Target.RouterPackages(), name) || slices.ContainsFunc(l.Packages, func(p lock.Package) bool { return p.Name == name })
+	})
 }
 
 func (b *build) cachedLock(ctx context.Context) (*lock.Lock, error) {

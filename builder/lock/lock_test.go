@@ -2,6 +2,7 @@ package lock
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,17 +41,31 @@ func TestSumFollowsOnlyWhatChoosesPackages(t *testing.T) {
 		change func(*Selection)
 		same   bool
 	}{
-		"order":  {func(s *Selection) { s.Add = []string{"b1", "a1", "a1"} }, true},
-		"add":    {func(s *Selection) { s.Add = []string{"a1"} }, false},
-		"remove": {func(s *Selection) { s.Remove = []string{"cron"} }, false},
-		"only":   {func(s *Selection) { s.Only = []string{} }, false},
-		"kernel": {func(s *Selection) { s.Kernel = KernelNone }, false},
-		"suite":  {func(s *Selection) { s.Target.Suite = "jammy" }, false},
+		"order":      {func(s *Selection) { s.Add = []string{"b1", "a1", "a1"} }, true},
+		"add":        {func(s *Selection) { s.Add = []string{"a1"} }, false},
+		"remove":     {func(s *Selection) { s.Remove = []string{"cron"} }, false},
+		"only":       {func(s *Selection) { s.Only = []string{} }, false},
+		"kernel":     {func(s *Selection) { s.Kernel = KernelNone }, false},
+		"feature":    {func(s *Selection) { s.Features = []string{"bfd"} }, false},
+		"no feature": {func(s *Selection) { s.Features = []string{} }, true},
+		"suite":      {func(s *Selection) { s.Target.Suite = "jammy" }, false},
 	} {
 		changed := base
 		c.change(&changed)
 		if same := changed.Sum() == base.Sum(); same != c.same {
 			t.Errorf("%s: same sum is %v", name, same)
+		}
+	}
+}
+
+func TestWanted(t *testing.T) {
+	only := Selection{Target: noble(t), Only: []string{}, Features: []string{"bfd", "dpi", "bfd"}, Kernel: KernelNone}
+	if got := strings.Join(only.Wanted(), " "); got != "apt frr libndpi-bin libnetfilter-log1 mawk" {
+		t.Errorf("features on an empty list want %s", got)
+	}
+	for add, want := range map[string]bool{"jq": true, "arping": false} {
+		if got := slices.Contains(Selection{Target: noble(t), Add: []string{add}}.Wanted(), "iputils-arping"); got != want {
+			t.Errorf("with %s added, iputils-arping is wanted: %v", add, got)
 		}
 	}
 }

@@ -47,10 +47,18 @@ func (s Selection) Sum() string {
 func (s Selection) Wanted() []string {
 	chosen := s.Only
 	if chosen == nil {
-		chosen = s.Target.RouterPackages()
+		chosen = s.defaults()
 	}
 	chosen = slices.DeleteFunc(slices.Concat(chosen, s.Add, feature.Packages(s.Features)), func(name string) bool { return slices.Contains(s.Remove, name) })
 	return set(slices.Concat(s.Required(), chosen))
+}
+
+// rivals maps a router package to one that cannot be installed beside it.
+var rivals = map[string]string{"iputils-arping": "arping"}
+
+// defaults returns the router packages, less those whose rival the spec adds.
+func (s Selection) defaults() []string {
+	return slices.DeleteFunc(s.Target.RouterPackages(), func(name string) bool { return slices.Contains(s.Add, rivals[name]) })
 }
 
 // Required returns the packages that the spec cannot remove.

@@ -2,6 +2,7 @@ package spec
 
 import (
 	"path/filepath"
+	"reflect"
 	"strings"
 	"testing"
 	"unicode/utf16"
@@ -11,30 +12,34 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/testenv"
 	"github.com/routerd-iso/routerd-iso/builder/lock"
+	"github.com/routerd-iso/routerd-iso/internal/feature"
 )
 
 func TestProblemsHaveAPlaceAndAReason(t *testing.T) {
 	for text, want := range map[string]string{
-		"name: a\npakages: {}":                    `2:1: unknown key "pakages"`,
-		"version: 2":                              "1:10: version 2 is not one",
-		"release: ../v1":                          "1:10: release must be",
-		"login_user: 'a b'":                       "1:13: login_user must be",
-		"console: lockd":                          `1:10: console cannot be "lockd"; did you mean`,
-		"keep: [docs, sond]":                      `1:14: keep cannot be "sond"`,
-		"distro: ubuntu\nsuite: trixie":           `2:8: cannot build "ubuntu trixie"`,
-		"arch: arm64":                             "1:7: cannot build for the architecture",
-		"mirror: 'http://m.example/a b'":          "1:9: mirror must be an http",
-		"node_mirror: http://u:p@m.example/":      "1:14: node_mirror must hold no password",
-		"packages: {add: [jq=1.6]}":               `1:18: "jq=1.6" is not a package name`,
-		"packages: {remove: [udev]}":              "1:21: cannot remove udev",
-		"packages: {add: [jq], remove: [jq]}":     "1:18: jq is both added and removed",
-		"payload: https://r.example/r.tar.gz":     "1:10: a payload from a URL needs its SHA-256",
-		"payload: gone.tar.gz":                    "1:10: cannot read the payload gone.tar.gz",
-		"overlay: [spec.go]":                      `1:11: the overlay "spec.go" is not a folder`,
-		"trusted_keys: [spec.go]":                 "1:16: cannot",
-		"require_signature: true":                 "1:20: require_signature needs trusted_keys",
-		"kernel_args: [\"a\\nmenuentry\"]":        "1:15: a kernel argument must be printable",
-		"kernel_args: [routerd.console=unlocked]": "1:15: the build sets routerd.console itself",
+		"name: a\npakages: {}":                       `2:1: unknown key "pakages"`,
+		"version: 2":                                 "1:10: version 2 is not one",
+		"release: ../v1":                             "1:10: release must be",
+		"login_user: 'a b'":                          "1:13: login_user must be",
+		"console: lockd":                             `1:10: console cannot be "lockd"; did you mean`,
+		"keep: [docs, sond]":                         `1:14: keep cannot be "sond"`,
+		"distro: ubuntu\nsuite: trixie":              `2:8: cannot build "ubuntu trixie"`,
+		"arch: arm64":                                "1:7: cannot build for the architecture",
+		"mirror: 'http://m.example/a b'":             "1:9: mirror must be an http",
+		"node_mirror: http://u:p@m.example/":         "1:14: node_mirror must hold no password",
+		"packages: {add: [jq=1.6]}":                  `1:18: "jq=1.6" is not a package name`,
+		"packages: {remove: [udev]}":                 "1:21: cannot remove udev",
+		"packages: {add: [jq], remove: [jq]}":        "1:18: jq is both added and removed",
+		"payload: https://r.example/r.tar.gz":        "1:10: a payload from a URL needs its SHA-256",
+		"features: [dpi, BDF]":                       `1:17: features cannot be "BDF"`,
+		"features: [aws]":                            "1:12: the feature aws needs awscli, which ubuntu noble does not have",
+		"features: [bfd]\npackages: {remove: [frr]}": "1:12: the feature bfd needs frr, which packages.remove",
+		"payload: gone.tar.gz":                       "1:10: cannot read the payload gone.tar.gz",
+		"overlay: [spec.go]":                         `1:11: the overlay "spec.go" is not a folder`,
+		"trusted_keys: [spec.go]":                    "1:16: cannot",
+		"require_signature: true":                    "1:20: require_signature needs trusted_keys",
+		"kernel_args: [\"a\\nmenuentry\"]":           "1:15: a kernel argument must be printable",
+		"kernel_args: [routerd.console=unlocked]":    "1:15: the build sets routerd.console itself",
 	} {
 		_, problems := Parse("image.yaml", []byte(text))
 		if len(problems) != 1 || !strings.HasPrefix(problems.Error(), "image.yaml:"+want) {
@@ -61,6 +66,18 @@ func TestWindowsFilesReadLikeCleanOnes(t *testing.T) {
 		}
 		if sel, _ := got.Selection(); sel.Only == nil || got.LockFile() != filepath.Join(dir, "r.lock.json") {
 			t.Errorf("only %v, lock file %s", sel.Only, got.LockFile())
+		}
+	}
+}
+
+func TestSchemaAndStarterOfferEveryFeature(t *testing.T) {
+	field, _ := reflect.TypeFor[Spec]().FieldByName("Features")
+	if got, want := field.Tag.Get("jsonschema"), "enum="+strings.Join(feature.Words(), ",enum="); got != want {
+		t.Errorf("the schema has %s, want %s", got, want)
+	}
+	for _, word := range feature.Words() {
+		if !strings.Contains(string(Starter), " "+word) {
+			t.Errorf("the starter does not offer %s", word)
 		}
 	}
 }
