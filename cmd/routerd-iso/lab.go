@@ -82,7 +82,7 @@ func runLab(c *cli.Context) error {
 }
 
 func labOptions(c *cli.Context) (opts lab.Options, err error) {
-	if err := cmp.Or(wantArgs(c, 1, -1), refuseEmpty(c), wantFlags(c, "image")); err != nil {
+	if err := cmp.Or(wantArgs(c, 1, -1), refuseEmpty(c, "cache-dir"), wantFlags(c, "image")); err != nil {
 		return opts, err
 	}
 	opts = lab.Options{
