@@ -70,6 +70,7 @@ const (
 	SeedLabelWrong      = "seed_label_wrong"
 	SettingCarriedOver  = "setting_carried_over"
 	SnippetIncomplete   = "snippet_incomplete"
+	TemplateInvalid     = "template_invalid"
 	UserDataUnsupported = "user_data_unsupported"
 )
 
