@@ -15,6 +15,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
 	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/fleetdir"
 )
 
 // The range of Proxmox's VM ids.
@@ -67,7 +68,7 @@ func (c *checker) checkHostname() {
 	switch name := strings.ToLower(c.Hostname); {
 	case name == "" && !c.misread:
 		c.fail("hostname", "the node has no hostname", "add one")
-	case name == wwwDir || name == manifestFile:
+	case name == fleetdir.WWW || name == fleetdir.ManifestFile:
 		c.fail("hostname", "a node cannot be called "+name+", which the output folder has already", "rename it")
 	case name != "":
 		short, _, _ := strings.Cut(name, ".")
@@ -88,9 +89,12 @@ func (c *checker) checkDelivery() {
 			c.Delivery = byURL
 		}
 	}
-	c.choose("delivery", &c.Delivery, byURL, byDisk, byCustomize)
+	c.choose("delivery", &c.Delivery, byFollow, byURL, byDisk, byCustomize)
 	if !c.misread {
 		c.checkConfigKeys(inCloud)
+	}
+	if !c.misread && c.Delivery != byFollow {
+		c.checkOthers()
 	}
 }
 
@@ -99,6 +103,8 @@ func (c *checker) checkConfigKeys(inCloud bool) {
 	switch {
 	case c.Config != "" && c.ConfigURL+c.ConfigSHA256+c.ConfigSignatureURL != "":
 		c.fail("config", "config cannot be set with config_url, config_sha256 or config_signature_url", "keep config to have it bundled here, or the others to point at your own")
+	case c.Delivery == byFollow:
+		c.checkFollower()
 	case c.Config != "" && c.own("config_public_key"):
 		c.fail("config_public_key", "config_public_key cannot be set with config", "pass --sign-key, which adds its public key")
 	case c.Config != "" && c.Delivery == byURL && c.run.baseURL == "":

@@ -5,7 +5,6 @@ import (
 	"encoding/csv"
 	"errors"
 	"io"
-	"reflect"
 	"slices"
 	"strings"
 	"unicode"
@@ -15,6 +14,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/template"
 )
 
 const (
@@ -138,10 +138,7 @@ func (t *table) cell(i int, value string) *yaml.Node {
 }
 
 func (t *table) readHeader(titles []string) {
-	var known []string
-	for field := range reflect.TypeFor[Node]().Fields() {
-		known = append(known, strings.TrimSuffix(field.Tag.Get("yaml"), ",omitempty"))
-	}
+	known := nodeKeys()
 	t.titles, t.keys = titles, make([]*yaml.Node, len(titles))
 	seen := map[string]bool{}
 	for i, title := range titles {
@@ -150,7 +147,13 @@ func (t *table) readHeader(titles []string) {
 		if found := slices.IndexFunc(known, func(key string) bool { return squash(key) == name }); found >= 0 {
 			key = known[found]
 		}
+		if prefix, variable, _ := strings.Cut(title, "."); squash(prefix) == varsKey {
+			key = varsKey + "." + strings.TrimSpace(variable)
+		}
+		variable, isVar := strings.CutPrefix(key, varsKey+".")
 		switch at := t.cell(i, key); {
+		case isVar && !template.IsName(variable):
+			t.report(at, badVarName(code.CSVInvalid), "name the column like vars.lan_address")
 		case name == "" || name[0] == '#' || slices.Contains(ignoredColumns, name):
 		case key == "":
 			hint := `start its name with "#" to have it ignored`
@@ -191,6 +194,8 @@ func (t *table) readRow(cells []string) {
 		case t.keys[i].Value == "vmid" || t.keys[i].Value == "config_version":
 			// pandas writes 169.0 once a column has an empty cell.
 			row.Content = append(row.Content, t.keys[i], t.cell(i, strings.TrimSuffix(value, ".0")))
+		case strings.HasPrefix(t.keys[i].Value, varsKey+"."):
+			t.addVar(row, i, value)
 		case t.keys[i].Value == "health_checks":
 			row.Content = append(row.Content, t.keys[i], t.checks(i, value))
 		default:

@@ -10,6 +10,8 @@ import (
 	"context"
 	"runtime"
 	"slices"
+	"sync"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -26,9 +28,13 @@ type Options struct {
 	BaseURL string
 	// Identities are the paths of keys that open age-encrypted inputs.
 	Identities []string
-	// Key, if set, signs the bundles.
-	Key          *sign.Key
+	// Key, if set, signs the bundles and orders. OldKey, if set, hands the signing of orders over to it.
+	Key, OldKey  *sign.Key
 	AllowSecrets bool
+	// MakeHostKeys creates the host keys that are missing.
+	MakeHostKeys bool
+	// Stage holds changed orders back, for rollout to publish.
+	Stage bool
 	// Image, if set, is the image that the nodes boot: each config is checked with its
 	// routerd, and against its files. CacheDir keeps those, and is "" for the default.
 	Image, CacheDir string
@@ -41,6 +47,8 @@ type Result struct {
 	DryRun   bool      `json:"dry_run"`
 	Nodes    []Change  `json:"nodes"`
 	Problems diag.List `json:"problems"`
+	// Inputs are the files that the run added to the fleet's own: host keys and key handovers.
+	Inputs []string `json:"inputs_written,omitempty"`
 }
 
 // Check reports every problem of a fleet.yaml or CSV file and of the files that it
@@ -57,18 +65,33 @@ func Check(name string, data []byte, opts Options) diag.List {
 // Write checks the fleet file whose content is data, then brings the output
 // folder up to date with it.
 func Write(ctx context.Context, name string, data []byte, opts Options) (*Result, error) {
-	earlier, err := readLedger(opts.Output)
-	if err != nil {
+	r := &run{Options: opts, now: time.Now()}
+	defer r.close()
+	if err := r.open(); err != nil {
 		return nil, err
 	}
-	r := &run{Options: opts, ledger: earlier}
 	problems, err := r.check(ctx, name, data)
 	result := &Result{DryRun: opts.DryRun, Nodes: []Change{}, Problems: append(diag.List{}, problems...)}
 	if err != nil || problems.HasErrors() {
 		return result, err
 	}
-	result.Nodes, err = r.write(ctx)
+	if err := r.create(); err != nil {
+		return result, err
+	}
+	if result.Inputs, err = r.saveInputs(); err == nil {
+		result.Nodes, err = r.write(ctx)
+	}
 	return result, err
+}
+
+// saveInputs comes before any output, which would be of no use without them.
+func (r *run) saveInputs() ([]string, error) {
+	keys, err := r.saveHostKeys()
+	if err != nil {
+		return nil, err
+	}
+	handovers, err := r.saveHandovers()
+	return slices.Sorted(slices.Values(append(keys, handovers...))), err
 }
 
 // run is the state of one Check or Write.
@@ -77,7 +100,13 @@ type run struct {
 	inputs
 	*inventory
 	ledger
+	signing
 	checkOnly bool
+	// now is the version of a new order, and unlock is nil until the output folder is locked.
+	now    time.Time
+	unlock func()
+	// madeKeys holds a hostKey for each path, and images a *release for each digest.
+	madeKeys, images sync.Map
 }
 
 func (r *run) check(ctx context.Context, name string, data []byte) (problems diag.List, err error) {
@@ -86,6 +115,9 @@ func (r *run) check(ctx context.Context, name string, data []byte) (problems dia
 	}
 	if r.inventory, problems = load(name, data); r.inventory == nil {
 		return problems, nil
+	}
+	if err := r.readSigning(); err != nil {
+		return nil, err
 	}
 	image, err := openTarget(ctx, r.Options)
 	if err != nil {
@@ -103,7 +135,8 @@ func (r *run) check(ctx context.Context, name string, data []byte) (problems dia
 		if p != nil {
 			names[i] = p.names()
 		}
-		found[i], claims[i] = append(c.problems, image.check(ctx, c, p)...), c.claims
+		onImage := image.check(ctx, c, p)
+		found[i], claims[i] = append(c.problems, onImage...), c.claims
 		return nil
 	})
 	problems = slices.Concat(problems, slices.Concat(found...), r.duplicates(claims))

@@ -33,12 +33,13 @@ func (t *target) check(ctx context.Context, c *checker, p *prepared) diag.List {
 	if t == nil || p == nil {
 		return nil
 	}
+	c.checkTrust("delivery", t.Info)
 	switch node := &p.seed.Document.Config; {
 	case p.source != nil && c.problems.Has(code.EncryptedInput):
-		return t.Validate(ctx, p.source.forImage)
+		return p.source.locate(t.Validate(ctx, p.source.forImage))
 	case p.source != nil:
-		return t.Check(ctx, p.source.forImage, node)
-	case node.Routerd.Pointer.URL != "":
+		return p.source.locate(t.Check(ctx, p.source.forImage, node))
+	case node.Routerd.Pointer.URL != "" || c.Delivery == byFollow && c.ConfigURL != "":
 		return diag.List{c.at("config_url", diag.Problem{
 			Code: code.ConfigUnchecked, Severity: diag.Info, Message: "a config at config_url is not checked against the image",
 			Hint: "run 'routerd-iso explain --fetch --image' on the node's seed",

@@ -2,20 +2,14 @@ package fleet
 
 import (
 	"errors"
-	"fmt"
-	"os"
-	"strings"
 	"sync"
 	"time"
 
 	"filippo.io/age"
 
-	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
-	"github.com/routerd-iso/routerd-iso/bootstrap/routerconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
-	"github.com/routerd-iso/routerd-iso/builder/internal/imagecheck"
 	"github.com/routerd-iso/routerd-iso/builder/pack"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
 	"github.com/routerd-iso/routerd-iso/internal/code"
@@ -33,6 +27,8 @@ type inputs struct {
 	networks  shared[[]byte]
 	documents shared[*userdata.Document]
 	configs   shared[*config]
+	hostKeys  shared[hostKey]
+	releases  shared[*release]
 }
 
 func (in *inputs) readSettings(opts Options) (err error) {
@@ -79,7 +75,10 @@ func use[T any](c *checker, key, name string, from *shared[T], read func(string)
 	if name == "" {
 		return value
 	}
-	path := c.path(key, name)
+	return usePath(c, key, c.path(key, name), from, read)
+}
+
+func usePath[T any](c *checker, key, path string, from *shared[T], read func(string) parsed[T]) (value T) {
 	if c.run.isOutput(path) {
 		c.fail(key, key+" names a node's output folder, or a file that this run would overwrite", "move it, or write to another folder")
 		return value
@@ -115,59 +114,4 @@ func parseFile[T any](r *run, parse func(string, []byte) (T, diag.List)) func(st
 
 func (r *run) parseUserData(path string, data []byte) (*userdata.Document, diag.List) {
 	return seed.ParseDocument(path, data, r.AllowSecrets)
-}
-
-// config is a node's router.yaml and secrets, decrypted.
-type config struct {
-	bundle.Bundle
-	// wasEncrypted and inlineSecret say that router.yaml itself is to be kept secret.
-	wasEncrypted bool
-	inlineSecret diag.List
-	forImage     imagecheck.Config
-}
-
-func (r *run) readConfig(path string) (file parsed[*config]) {
-	if _, err := os.Stat(path); err != nil {
-		return parsed[*config]{err: err}
-	}
-	b, err := bundle.Load(path)
-	if err == nil {
-		file.value = &config{Bundle: *b}
-		err = r.decryptConfig(file.value)
-	}
-	if problem, ok := errors.AsType[diag.Problem](err); ok {
-		problem.File = path
-		return parsed[*config]{problems: diag.List{problem}}
-	}
-	for _, left := range pack.LeftOut(path, pack.Parts) {
-		file.problems = append(file.problems, diag.Problem{
-			Code: code.ConfigFileLeftOut, Severity: diag.Warning, File: left.Path, Message: "this is not delivered with the config", Hint: left.Hint,
-		})
-	}
-	if err != nil {
-		file.err = err
-		return file
-	}
-	name := pack.ConfigPath(path)
-	file.problems = append(file.problems, routerconfig.Check(name, file.value.Config)...)
-	file.value.inlineSecret = pack.InlineSecret(name, file.value.Config)
-	file.value.forImage = imagecheck.NewConfig(name, &file.value.Bundle)
-	return file
-}
-
-// decryptConfig also drops ".age" from the names of the secrets that it decrypts.
-func (r *run) decryptConfig(b *config) (err error) {
-	if b.Config, b.wasEncrypted, err = decrypt(b.Config, r.identities); err != nil {
-		return err
-	}
-	for i, secret := range b.Secrets {
-		plain, encrypted, err := decrypt(secret.Data, r.identities)
-		if err != nil {
-			return fmt.Errorf("%s/%s: %w", bundle.SecretsDir, secret.Name, err)
-		}
-		if encrypted {
-			b.Secrets[i] = bundle.Secret{Name: strings.TrimSuffix(secret.Name, ".age"), Data: plain}
-		}
-	}
-	return b.Check()
 }

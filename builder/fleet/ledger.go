@@ -13,6 +13,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/fleetdir"
 )
 
 // ledgerFile lists the files in nodes' folders that a run may replace or remove.
@@ -21,20 +22,27 @@ const ledgerFile = ".routerd-fleet-files"
 
 // ledger is what earlier runs left in the output folder.
 type ledger struct {
-	// previous holds the hostnames of the last finished run.
-	previous map[string]bool
+	// previous holds the nodes of the last finished run, by hostname.
+	previous map[string]fleetdir.Following
 	// owned holds paths relative to the output folder.
 	owned map[string]bool
+	// sealed is the content of sealedFile.
+	sealed map[string]string
 }
 
 func readLedger(output string) (ledger, error) {
-	l := ledger{previous: map[string]bool{}, owned: map[string]bool{}}
-	nodes, err := readManifest(filepath.Join(output, manifestFile))
-	if err != nil {
+	l := ledger{previous: map[string]fleetdir.Following{}, owned: map[string]bool{}}
+	nodes, err := fleetdir.Read[listedNode](output)
+	if errors.Is(err, fleetdir.ErrNoManifest) {
+		return l, fmt.Errorf("%w; remove it, or write to another folder", err)
+	} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return l, err
+	}
+	if l.sealed, err = readSealed(output); err != nil {
 		return l, err
 	}
 	for _, node := range nodes {
-		l.previous[node.Hostname] = true
+		l.previous[node.Hostname] = node.Following
 		for _, f := range node.Files {
 			if path.Dir(f.Path) == node.Hostname {
 				l.owned[f.Path] = true

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -19,10 +18,8 @@ func TestManifestDescribesEachMachine(t *testing.T) {
 			"  y: {match: {macaddress: 'bc:24:11:00:00:02'}, dhcp4: true}\n",
 	})
 	want(t, summary(s.try("fleet.yaml", Options{}).Problems), "")
-	var m manifest[nodeRecord]
-	must(t, json.Unmarshal([]byte(s.read("out/manifest.json")), &m))
 	var got []string
-	for _, n := range m.Nodes {
+	for _, n := range s.manifest() {
 		got = append(got, fmt.Sprint(n.Links, n.MACs, n.StateBytes>>20))
 	}
 	want(t, got, []string{

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"gopkg.in/yaml.v3"
 
@@ -33,6 +34,11 @@ type inventory struct {
 	baseURL   string
 	members   []*member
 	hostnames map[string]bool
+	// home is the fleet file's folder, and vars are those of defaults.
+	home     string
+	vars     map[string]string
+	roles    func() map[string][]*member
+	varNames func() []string
 }
 
 // member is a node and the place where it was written.
@@ -62,7 +68,8 @@ func IsCSV(name string, data []byte) bool {
 }
 
 func load(name string, data []byte) (*inventory, diag.List) {
-	inv := &inventory{hostnames: map[string]bool{}}
+	inv := &inventory{hostnames: map[string]bool{}, home: filepath.Dir(name)}
+	inv.roles, inv.varNames = sync.OnceValue(inv.groupByRole), sync.OnceValue(inv.listVarNames)
 	if IsCSV(name, data) {
 		table, problems := loadCSV(name, data)
 		if table == nil {
@@ -92,7 +99,8 @@ func load(name string, data []byte) (*inventory, diag.List) {
 	}
 	problems = append(problems, decodeProblems...)
 	inv.baseURL, inv.defaults = spec.BaseURL, yamldoc.Get(inv.doc.Root, "defaults")
-	return inv, append(problems, inv.loadNodes(spec.Defaults)...)
+	inv.vars = spec.Defaults.Vars
+	return inv, slices.Concat(problems, settleVars(inv.doc, inv.defaults, inv.vars), inv.loadNodes(spec.Defaults))
 }
 
 // countItems bounds the values of a YAML text before it is parsed. Parsing takes
@@ -145,6 +153,7 @@ func (inv *inventory) addNodes(doc *yamldoc.Document, list *yaml.Node, defaults 
 	for _, item := range items {
 		m := &member{Node: defaults.clone(), inventory: inv, doc: doc, source: item}
 		found := doc.DecodeNode(item, "node", &m.Node)
+		found = append(found, settleVars(doc, item, m.Vars)...)
 		m.misread, problems = found.HasErrors(), append(problems, found...)
 		if item.Kind == yaml.MappingNode || !m.misread {
 			inv.members = append(inv.members, m)

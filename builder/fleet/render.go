@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/routerd-iso/routerd-iso/builder/seed"
+	"github.com/routerd-iso/routerd-iso/internal/fleetdir"
 )
 
 // draft is a file of a node's folder whose content is yet to be made.
@@ -32,8 +33,11 @@ func (p *prepared) drafts() (drafts []draft) {
 	return drafts
 }
 
-// names returns the path of every file in the node's folder.
+// names returns the path of every file in the node's folder, and of known_hosts if the node is in it.
 func (p *prepared) names() (names []string) {
+	if p.knownHost != "" {
+		names = append(names, fleetdir.KnownHosts)
+	}
 	if p.ConfigDisk {
 		names = append(names, path.Join(p.Hostname, configISO))
 	}

@@ -84,3 +84,14 @@ func (t *table) checks(i int, cell string) *yaml.Node {
 	}
 	return list
 }
+
+// addVar puts a cell of a column vars.NAME under the row's vars.
+func (t *table) addVar(row *yaml.Node, i int, value string) {
+	vars := yamldoc.Get(row, varsKey)
+	if vars == nil {
+		vars = t.cell(i, "")
+		vars.Kind, vars.Tag = yaml.MappingNode, "!!map"
+		row.Content = append(row.Content, t.cell(i, varsKey), vars)
+	}
+	vars.Content = append(vars.Content, t.cell(i, strings.TrimPrefix(t.keys[i].Value, varsKey+".")), t.cell(i, value))
+}

@@ -35,7 +35,7 @@ type Node struct {
 	SSHPwauth          *bool    `yaml:"ssh_pwauth,omitempty" jsonschema_description:"Let sshd take passwords."`
 	UserData           string   `yaml:"user_data,omitempty" jsonschema_description:"A file of your own user-data, which may be encrypted with age."`
 	TransportSecretRef string   `yaml:"transport_secret_ref,omitempty" jsonschema_description:"A pointer to a secret, passed on to routerd."`
-	ReportURL          string   `yaml:"report_url,omitempty" jsonschema_description:"Where the node posts its status."`
+	ReportURL          string   `yaml:"report_url,omitempty" jsonschema_description:"Where the node posts its status. For a follower the default is /report under base_url."`
 	KeepUplinkDHCP     *bool    `yaml:"keep_uplink_dhcp,omitempty" jsonschema_description:"Keep DHCP on the link that reached the config URL."`
 	Format             string   `yaml:"format,omitempty" jsonschema:"enum=iso,enum=vfat,enum=snippet" jsonschema_description:"The seed disk: iso (the default), vfat, or snippet for none."`
 
@@ -43,13 +43,18 @@ type Node struct {
 	ConfirmTimeout string                 `yaml:"confirm_timeout,omitempty" jsonschema_description:"How long a config has to pass its checks. The default is 90s."`
 	HealthChecks   []userdata.HealthCheck `yaml:"health_checks,omitempty" jsonschema_description:"Checks that must pass for the node to be ok."`
 
-	Config             string `yaml:"config,omitempty" jsonschema_description:"A router.yaml, or a folder with router.yaml and secrets/."`
-	Delivery           string `yaml:"delivery,omitempty" jsonschema:"enum=url,enum=disk,enum=customize" jsonschema_description:"How the config reaches the node. The default is url if there is a base_url, else disk."`
+	Config             string `yaml:"config,omitempty" jsonschema_description:"A router.yaml, or a folder with router.yaml and secrets/. With .tmpl added to its name, it is a template."`
+	Delivery           string `yaml:"delivery,omitempty" jsonschema:"enum=follow,enum=url,enum=disk,enum=customize" jsonschema_description:"How the config reaches the node. The default is url if there is a base_url, else disk."`
 	ConfigVersion      int64  `yaml:"config_version,omitempty" jsonschema_description:"The bundle's version. A node refuses a signed bundle older than its last."`
 	ConfigURL          string `yaml:"config_url,omitempty" jsonschema_description:"The URL of a config that is published by other means, instead of config."`
 	ConfigSHA256       string `yaml:"config_sha256,omitempty" jsonschema_description:"The SHA-256 of the object at config_url."`
-	ConfigPublicKey    string `yaml:"config_public_key,omitempty" jsonschema_description:"The minisign key that signed the object at config_url."`
+	ConfigPublicKey    string `yaml:"config_public_key,omitempty" jsonschema_description:"The minisign key, or its .pub file, that signed the object at config_url, or that a follower's seed names."`
 	ConfigSignatureURL string `yaml:"config_signature_url,omitempty" jsonschema_description:"The signature's URL, if that is not config_url with .minisig added."`
+
+	Vars           map[string]string `yaml:"vars,omitempty" jsonschema_description:"Values for a template's ${NAME}. A node's own add to those of defaults."`
+	HostKey        string            `yaml:"host_key,omitempty" jsonschema_description:"The node's Ed25519 SSH key: a file with the private or the public key, or the public key itself. The default is host-keys/HOSTNAME."`
+	FollowInterval string            `yaml:"follow_interval,omitempty" jsonschema_description:"How often a follower asks for a new order. The default is 60s."`
+	Image          string            `yaml:"image,omitempty" jsonschema_description:"An ISO to publish, and to name in a follower's order."`
 
 	MAC           string   `yaml:"mac,omitempty" jsonschema_description:"The MAC address of the link that gets address."`
 	Address       []string `yaml:"address,omitempty" jsonschema:"oneof_type=array;string" jsonschema_description:"Static addresses for the bootstrap, such as 192.0.2.8/24."`
@@ -74,6 +79,7 @@ const (
 	providerPVE   = "pve"
 	providerMetal = "metal"
 
+	byFollow    = "follow"
 	byURL       = "url"
 	byDisk      = "disk"
 	byCustomize = "customize"
@@ -87,12 +93,13 @@ func builtInDefaults() Node {
 	}
 }
 
-// clone returns a copy that can be decoded into without changing n.
+// clone returns a copy that can be decoded into without changing n. It has no vars.
 func (n Node) clone() Node {
 	for _, flag := range []**bool{&n.DisableRoot, &n.SSHPwauth, &n.KeepUplinkDHCP, &n.State} {
 		if *flag != nil {
 			*flag = new(**flag)
 		}
 	}
+	n.Vars = nil
 	return n
 }

@@ -1,9 +1,8 @@
 package fleet
 
 import (
-	"bytes"
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
@@ -12,14 +11,11 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/routerd-iso/routerd-iso/builder/outfile"
+	"github.com/routerd-iso/routerd-iso/internal/fleetdir"
 )
 
-// The names in the output folder, and in each node's.
+// The names in each node's folder.
 const (
-	wwwDir       = "www"
-	manifestFile = "manifest.json"
-
 	seedISO     = "cidata.iso"
 	seedFAT     = "cidata.img"
 	configISO   = "config.iso"
@@ -53,6 +49,9 @@ type Change struct {
 	Status   Status `json:"status"`
 	// Files were written or, if the node no longer has them, removed.
 	Files []string `json:"files,omitempty"`
+	// Order is the version of a follower's order, which is Staged if rollout has yet to publish it.
+	Order  int64 `json:"order_version,omitempty"`
+	Staged bool  `json:"staged,omitempty"`
 
 	removed []string
 }
@@ -62,22 +61,37 @@ func (r *run) write(ctx context.Context) ([]Change, error) {
 	if err := r.saveLedger(); err != nil {
 		return nil, err
 	}
-	changes, records := make([]Change, len(r.members)), make([]nodeRecord, len(r.members))
-	err := r.each(ctx, func(i int, m *member) (err error) {
-		changes[i], records[i], err = r.writeNode(m)
-		return err
-	})
-	if err != nil {
+	// No order may name an image that is not there yet.
+	if err := r.publishImages(); err != nil {
 		return nil, err
 	}
-	data, err := encodeManifest(records)
-	if err == nil {
-		_, err = r.update(file{manifestFile, data, public})
+	count := len(r.members)
+	changes, records, hosts, sealed := make([]Change, count), make([]fleetdir.Node, count), make([]string, count), make([]sealing, count)
+	defer r.outlast(ctx, records)
+	err := r.each(ctx, func(i int, m *member) error {
+		p, err := r.prepareAgain(m)
+		if err == nil {
+			changes[i], err = r.updateNode(p)
+			records[i], hosts[i], sealed[i] = p.record(), p.knownHost, p.sealed
+		}
+		return err
+	})
+	// The bundles that a failed run did write are kept too.
+	if err := cmp.Or(err, r.saveSealed(sealed, records, err == nil)); err != nil {
+		return nil, err
 	}
-	if err == nil {
-		err = r.forget(changes)
+	if err := cmp.Or(r.writeKnownHosts(hosts), r.writeManifest(records)); err != nil {
+		return nil, err
 	}
-	return slices.Concat(changes, dropped(r.previous, changes)), err
+	return slices.Concat(changes, dropped(r.previous, changes)), r.forget(changes)
+}
+
+func (r *run) writeManifest(records []fleetdir.Node) error {
+	data, err := fleetdir.Encode(records)
+	if err == nil {
+		_, err = r.update(file{fleetdir.ManifestFile, data, public})
+	}
+	return err
 }
 
 // forget takes removed files off the ledger: their names are free for the operator's own.
@@ -90,7 +104,7 @@ func (r *run) forget(changes []Change) error {
 	return r.saveLedger()
 }
 
-func dropped(previous map[string]bool, current []Change) (changes []Change) {
+func dropped(previous map[string]fleetdir.Following, current []Change) (changes []Change) {
 	for _, change := range current {
 		delete(previous, change.Hostname)
 	}
@@ -100,35 +114,32 @@ func dropped(previous map[string]bool, current []Change) (changes []Change) {
 	return changes
 }
 
-func (r *run) writeNode(m *member) (Change, nodeRecord, error) {
+func (r *run) prepareAgain(m *member) (*prepared, error) {
 	c := r.checker(m)
 	p := c.prepare()
 	if p == nil {
-		return Change{}, nodeRecord{}, fmt.Errorf("cannot finish: an input changed during the run: %w", c.problems)
+		return nil, fmt.Errorf("cannot finish: an input changed during the run: %w", c.problems)
 	}
-	if err := p.render(); err != nil {
-		return Change{}, nodeRecord{}, err
-	}
-	change, err := r.updateNode(p)
-	return change, p.record(), err
+	return p, p.render()
 }
 
-// updateNode writes a bundle before the seed that points to it.
+// updateNode writes a bundle before the seed or the order that points to it.
 func (r *run) updateNode(p *prepared) (Change, error) {
 	change := Change{Hostname: p.Hostname, Status: Created}
 	existing, _ := os.ReadDir(filepath.Join(r.Output, p.Hostname))
-	for _, f := range p.files {
+	files := p.files
+	if p.orders != nil {
+		files = append(slices.Clip(files), p.orders.file)
+		change.Order, change.Staged = max(version(p.orders.Order), version(p.orders.Staged)), p.orders.Staged != nil
+	}
+	for _, f := range files {
 		if written, err := r.update(f); err != nil {
 			return change, err
 		} else if written {
 			change.Files = append(change.Files, f.path)
 		}
 	}
-	for _, entry := range existing {
-		name := path.Join(p.Hostname, entry.Name())
-		if !r.owned[name] || slices.ContainsFunc(p.files, func(f file) bool { return f.path == name }) {
-			continue
-		}
+	for _, name := range r.obsolete(p, existing) {
 		change.Files, change.removed = append(change.Files, name), append(change.removed, name)
 		if r.DryRun {
 			continue
@@ -145,53 +156,16 @@ func (r *run) updateNode(p *prepared) (Change, error) {
 	return change, nil
 }
 
-// update compares with the folder, not with the manifest, so that a file which
-// was lost or edited comes back. It reports whether the file needed writing.
-func (r *run) update(f file) (bool, error) {
-	target := filepath.Join(r.Output, f.path)
-	if isCurrent(target, f) {
-		return false, nil
-	}
-	if r.DryRun {
-		return true, nil
-	}
-	err := outfile.WriteBytes(target, f.data, f.mode)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err := r.makeFolder(path.Dir(f.path)); err != nil {
-			return false, fmt.Errorf("cannot write %s: %w", target, err)
+// obsolete returns the files of earlier runs that the node no longer has.
+func (r *run) obsolete(p *prepared, existing []fs.DirEntry) (names []string) {
+	for _, entry := range existing {
+		name := path.Join(p.Hostname, entry.Name())
+		if r.owned[name] && !slices.ContainsFunc(p.files, func(f file) bool { return f.path == name }) {
+			names = append(names, name)
 		}
-		err = outfile.WriteBytes(target, f.data, f.mode)
 	}
-	return true, err
-}
-
-// makeFolder opens a new folder of www/ to the web server whatever the umask, as its files are.
-func (r *run) makeFolder(name string) error {
-	target := filepath.Join(r.Output, name)
-	if name != wwwDir && path.Dir(name) != wwwDir {
-		return os.MkdirAll(target, 0o755)
+	if _, err := os.Lstat(filepath.Join(r.Output, fleetdir.Staged(p.Hostname))); err == nil && (p.orders == nil || !p.orders.keepStaged) {
+		names = append(names, fleetdir.Staged(p.Hostname))
 	}
-	if err := r.makeFolder(path.Dir(name)); err != nil {
-		return err
-	}
-	if err := os.Mkdir(target, 0o755); errors.Is(err, fs.ErrExist) {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	info, err := os.Stat(target)
-	if err != nil || info.Mode().Perm() == 0o755 {
-		return err
-	}
-	return os.Chmod(target, 0o755|info.Mode()&fs.ModeSetgid)
-}
-
-// isCurrent lets the operator open a private file to its group, as a web server may need.
-func isCurrent(target string, f file) bool {
-	info, err := os.Stat(target)
-	if err != nil || !info.Mode().IsRegular() || info.Size() != int64(len(f.data)) || f.mode == private && info.Mode()&0o007 != 0 {
-		return false
-	}
-	data, err := os.ReadFile(target)
-	return err == nil && bytes.Equal(data, f.data)
+	return names
 }

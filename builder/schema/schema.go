@@ -36,6 +36,9 @@ func allowNumbersAsText(s *jsonschema.Schema) {
 	if s.Items != nil {
 		allowNumbersAsText(s.Items)
 	}
+	if values := s.AdditionalProperties; values != nil && values.Type == "string" {
+		values.Type, values.AnyOf = "", []*jsonschema.Schema{{Type: "string"}, {Type: "number"}, {Type: "boolean"}}
+	}
 	if s.Properties != nil {
 		for property := range s.Properties.ValuesFromOldest() {
 			allowNumbersAsText(property)

@@ -20,6 +20,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/outfile"
 	"github.com/routerd-iso/routerd-iso/builder/pack"
 	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/nodekey"
 )
 
 const (
@@ -29,7 +30,7 @@ const (
 )
 
 // configParts are what a node looks for at the top of a config disk.
-var configParts = []string{"router.yaml", "router.yml", bundle.SecretsDir, keysFile, UserDataFile, "routerd"}
+var configParts = []string{"router.yaml", "router.yml", bundle.SecretsDir, keysFile, nodekey.File, UserDataFile, "routerd"}
 
 // ConfigDisk is the content of a config disk.
 type ConfigDisk struct {
@@ -110,6 +111,10 @@ func (c *ConfigDisk) routerConfigs() []string {
 
 func (c *ConfigDisk) keyFiles() []string {
 	return c.matching(keysFile, "routerd/"+keysFile, "routerd/hosts/*/"+keysFile)
+}
+
+func (c *ConfigDisk) hostKeys() []string {
+	return c.matching(nodekey.File, "routerd/"+nodekey.File, "routerd/hosts/*/"+nodekey.File)
 }
 
 func (c *ConfigDisk) keys() (keys []string) {

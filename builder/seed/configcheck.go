@@ -13,6 +13,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/builder/pack"
 	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/nodekey"
 )
 
 // Check reports what is wrong with the router configs and key files.
@@ -24,7 +25,12 @@ func (c *ConfigDisk) Check() (problems diag.List) {
 		_, found := userdata.ParseAuthorizedKeys(c.describe(name), c.Files[name])
 		problems = append(problems, found...)
 	}
-	if len(c.routerConfigs()) == 0 && c.Files[UserDataFile] == nil {
+	for _, name := range c.hostKeys() {
+		if _, err := nodekey.Parse(nodekey.Tidy(c.Files[name])); err != nil {
+			problems = append(problems, diag.Errorf(code.HostKeyInvalid, "cannot use %s: %v", c.describe(name), err))
+		}
+	}
+	if len(c.routerConfigs()) == 0 && c.Files[UserDataFile] == nil && len(c.hostKeys()) == 0 {
 		problems = append(problems, diag.Errorf(code.ConfigMissing, "%s holds no router config", c.name).
 			WithHint("add router.yaml, or routerd/hosts/HOSTNAME.yaml for each node"))
 	}
@@ -39,7 +45,7 @@ func (c *ConfigDisk) Check() (problems diag.List) {
 	}
 	for _, name := range c.unread() {
 		problems = append(problems, diag.Warningf(code.ConfigFileLeftOut, "no node reads %s", c.describe(name)).
-			WithHint("under routerd/hosts/ a node reads NAME.yaml, NAME/secrets/ and NAME/authorized_keys"))
+			WithHint("under routerd/hosts/ a node reads NAME.yaml, NAME/secrets/, NAME/authorized_keys and NAME/%s", nodekey.File))
 	}
 	return problems
 }
@@ -48,7 +54,7 @@ var secretPath = regexp.MustCompile(`^(routerd/(hosts/[^/]+/)?)?secrets/`)
 
 // unread returns the files on the disk that no node looks for.
 func (c *ConfigDisk) unread() []string {
-	read := slices.Concat(c.routerConfigs(), c.keyFiles(), []string{UserDataFile, "routerd/" + UserDataFile})
+	read := slices.Concat(c.routerConfigs(), c.keyFiles(), c.hostKeys(), []string{UserDataFile, "routerd/" + UserDataFile})
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Files)), func(name string) bool {
 		return strings.Contains(name, "/.") || secretPath.MatchString(name) || slices.Contains(read, name)
 	})

@@ -28,7 +28,12 @@ Nothing is written unless every node is valid, and a rerun rewrites only what ch
 		Flags: slices.Concat(
 			[]cli.Flag{outputFlag("write to the folder `DIR`")},
 			fleetFlags(),
-			[]cli.Flag{&cli.BoolFlag{Name: "dry-run", Usage: "say what would change, and write nothing"}, jsonFlag()},
+			[]cli.Flag{
+				&cli.BoolFlag{Name: "stage", Usage: "hold changed orders back, for 'routerd-iso rollout' to publish in waves"},
+				&cli.StringFlag{Name: "old-sign-key", Usage: "retire the minisign key in `FILE`, and have followers trust that of --sign-key", TakesFile: true},
+				&cli.BoolFlag{Name: "dry-run", Usage: "say what would change, and write nothing"},
+				jsonFlag(),
+			},
 		),
 		Action: runFleet,
 	}
@@ -38,9 +43,10 @@ Nothing is written unless every node is valid, and a rerun rewrites only what ch
 func fleetFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "base-url", Usage: "say that www/ is served at `URL`, whatever the file says"},
-		&cli.StringFlag{Name: "sign-key", Usage: "sign the bundles with the minisign key in `FILE`", TakesFile: true},
+		&cli.StringFlag{Name: "sign-key", Usage: "sign the bundles and orders with the minisign key in `FILE`", TakesFile: true},
 		&cli.StringSliceFlag{Name: "identity", Aliases: []string{"i"}, Usage: "open age-encrypted inputs with the key in `FILE`; may be repeated", TakesFile: true},
 		&cli.BoolFlag{Name: "allow-secrets", Usage: "let secrets into user-data, and secrets/ or an encrypted router.yaml into www/"},
+		&cli.BoolFlag{Name: "make-host-keys", Usage: "create the missing SSH host keys, in host-keys/ beside the fleet file"},
 		checkImageFlag(),
 		cacheDirFlag(),
 	}
@@ -94,6 +100,7 @@ func fleetOptions(c *cli.Context) (opts fleet.Options, err error) {
 	opts = fleet.Options{
 		Output: c.String("output"), BaseURL: c.String("base-url"), Identities: c.StringSlice("identity"),
 		AllowSecrets: c.Bool("allow-secrets"), DryRun: c.Bool("dry-run"), Image: c.String("image"), CacheDir: c.String("cache-dir"),
+		Stage: c.Bool("stage"), MakeHostKeys: c.Bool("make-host-keys"),
 	}
 	if opts.Output == "-" {
 		return opts, usagef(c, "-o must name a folder")
@@ -101,13 +108,22 @@ func fleetOptions(c *cli.Context) (opts fleet.Options, err error) {
 	if c.IsSet("sign-key") {
 		opts.Key, err = sign.LoadKey(c.String("sign-key"), sign.Prompt)
 	}
+	if c.IsSet("old-sign-key") && err == nil {
+		opts.OldKey, err = sign.LoadKey(c.String("old-sign-key"), sign.Prompt)
+	}
 	return opts, err
 }
 
 func printChanges(w io.Writer, result *fleet.Result) error {
 	out, counts := bufio.NewWriter(w), map[fleet.Status]int{}
+	for _, path := range result.Inputs {
+		fmt.Fprintf(out, "wrote %s\n", path)
+	}
+	staged := 0
 	for _, node := range result.Nodes {
-		counts[node.Status]++
+		if counts[node.Status]++; node.Staged {
+			staged++
+		}
 		switch node.Status {
 		case fleet.Created:
 			fmt.Fprintf(out, "created %s\n", node.Hostname)
@@ -119,6 +135,9 @@ func printChanges(w io.Writer, result *fleet.Result) error {
 		}
 	}
 	fmt.Fprintf(out, "%d created, %d changed, %d unchanged", counts[fleet.Created], counts[fleet.Changed], counts[fleet.Unchanged])
+	if staged > 0 {
+		fmt.Fprintf(out, "; %d staged for 'routerd-iso rollout'", staged)
+	}
 	if result.DryRun {
 		fmt.Fprint(out, " (dry run: nothing was written)")
 	}

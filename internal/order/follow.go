@@ -47,7 +47,7 @@ func (f Follower) Open(data []byte, last *Verified) (*Verified, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := SignedBy(Trusted(roots, o.Handovers), data); err != nil {
+	if err := signedBy(Trusted(roots, o.Handovers), data); err != nil {
 		return nil, err
 	}
 	if !(bundle.Metadata{Node: o.Node}).IsFor(f.Hostname) {
@@ -70,7 +70,7 @@ func (v *Verified) follows(last *Verified, roots []string) error {
 	case last == nil:
 	case v.Version < last.Version:
 		return refused(code.OrderStale, "its version %d is older than %d, the newest that this node has seen", v.Version, last.Version).WithHint(hint)
-	case SignedBy(Trusted(roots, slices.Concat(last.Handovers, v.Handovers)), v.Raw) != nil:
+	case signedBy(Trusted(roots, slices.Concat(last.Handovers, v.Handovers)), v.Raw) != nil:
 		return refused(code.SignatureInvalid, "it is signed by a key that an earlier order retired, or on that key's word").WithHint("sign it with the new key")
 	case v.Version == last.Version && !bytes.Equal(firstLine(v.Raw), firstLine(last.Raw)):
 		return refused(code.OrderStale, "this node has seen another order with the version %d", v.Version).WithHint(hint)

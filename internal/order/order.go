@@ -72,6 +72,12 @@ func (o Order) Encode(key Signer) ([]byte, error) {
 	return data, err
 }
 
+// Is reports whether a file starts as an order does, whatever else is wrong with it.
+func Is(data []byte) bool {
+	line := bytes.TrimSpace(bytes.TrimPrefix(firstLine(data), []byte("\ufeff")))
+	return bytes.HasPrefix(line, []byte(`{"format":`)) && bytes.Contains(line, []byte(`"node":`))
+}
+
 // Parse reads an order without asking who signed it.
 func Parse(data []byte) (Order, error) {
 	line, signature, err := split(data)

@@ -51,8 +51,8 @@ func Trusted(keys []string, handovers []Handover) []string {
 	return keys
 }
 
-// SignedBy checks that one of the public keys signed an order's file.
-func SignedBy(keys []string, data []byte) error {
+// signedBy checks that one of the public keys signed an order's file.
+func signedBy(keys []string, data []byte) error {
 	line, text, err := split(data)
 	if err != nil {
 		return err
@@ -91,4 +91,13 @@ func (f Follower) roots() (keys []string, err error) {
 			WithHint("add trusted_keys to image.yaml or, unless that has require_signature, set routerd.config_public_key")
 	}
 	return keys, nil
+}
+
+// KeyID returns the id of the key that an order's file claims to be signed by, or 0.
+func KeyID(data []byte) uint64 {
+	var signature minisign.Signature
+	if _, text, err := split(data); err != nil || signature.UnmarshalText(text) != nil {
+		return 0
+	}
+	return signature.KeyID
 }

@@ -30,6 +30,8 @@ type Image struct {
 	Routerd string
 	// DefaultConfig is the image's default_config, or nil.
 	DefaultConfig []byte
+	// Info holds the image's settings.
+	Info imageinfo.Info
 
 	// root is nil if the image has no routerd, or its layers could not be read.
 	root  *root
@@ -58,7 +60,7 @@ func Read(ctx context.Context, name string, medium fs.FS, cacheDir string) (*Ima
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", name, err)
 	}
-	if !info.HasRouterd {
+	if img.Info = info; !info.HasRouterd {
 		img.Problems = diag.List{unchecked("%s has no routerd, so no config is checked against it", name).WithHint("build it with --payload")}
 		return img, nil
 	}

@@ -1,0 +1,45 @@
+package fleet
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/routerd-iso/routerd-iso/internal/fleetdir"
+)
+
+// open locks the output folder, if there is one yet, and reads what earlier runs left.
+func (r *run) open() (err error) {
+	if !r.DryRun {
+		if r.unlock, err = fleetdir.Lock(r.Output); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	r.ledger, err = readLedger(r.Output)
+	return err
+}
+
+// create makes and locks the output folder, if open found none.
+func (r *run) create() (err error) {
+	if r.DryRun || r.unlock != nil {
+		return nil
+	}
+	if err := os.MkdirAll(r.Output, 0o755); err != nil {
+		return fmt.Errorf("cannot write %s: %w", r.Output, errors.Unwrap(err))
+	}
+	if r.unlock, err = fleetdir.Lock(r.Output); err != nil {
+		return err
+	}
+	if _, err := os.Lstat(filepath.Join(r.Output, ledgerFile)); err == nil {
+		return fleetdir.Busy(r.Output)
+	}
+	return nil
+}
+
+func (r *run) close() {
+	if r.unlock != nil {
+		r.unlock()
+	}
+}

@@ -1,0 +1,69 @@
+package fleet
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/routerd-iso/routerd-iso/builder/outfile"
+	"github.com/routerd-iso/routerd-iso/internal/fleetdir"
+	"github.com/routerd-iso/routerd-iso/internal/order"
+)
+
+// update compares with the folder, not with the manifest, so that a file which
+// was lost or edited comes back. It reports whether the file needed writing.
+func (r *run) update(f file) (bool, error) {
+	target := filepath.Join(r.Output, f.path)
+	if isCurrent(target, f) {
+		return false, nil
+	}
+	if r.DryRun {
+		return true, nil
+	}
+	if path.Base(f.path) == order.FileName {
+		fleetdir.AwaitNewStamp(target)
+	}
+	err := outfile.WriteBytes(target, f.data, f.mode)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err := r.makeFolder(path.Dir(f.path)); err != nil {
+			return false, fmt.Errorf("cannot write %s: %w", target, err)
+		}
+		err = outfile.WriteBytes(target, f.data, f.mode)
+	}
+	return true, err
+}
+
+// makeFolder opens a new folder of www/ to the web server whatever the umask, as its files are.
+func (r *run) makeFolder(name string) error {
+	target := filepath.Join(r.Output, name)
+	if name != fleetdir.WWW && path.Dir(name) != fleetdir.WWW {
+		return os.MkdirAll(target, 0o755)
+	}
+	if err := r.makeFolder(path.Dir(name)); err != nil {
+		return err
+	}
+	if err := os.Mkdir(target, 0o755); errors.Is(err, fs.ErrExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	info, err := os.Stat(target)
+	if err != nil || info.Mode().Perm() == 0o755 {
+		return err
+	}
+	return os.Chmod(target, 0o755|info.Mode()&fs.ModeSetgid)
+}
+
+// isCurrent lets the operator open a private file to its group, as a web server may need.
+func isCurrent(target string, f file) bool {
+	info, err := os.Stat(target)
+	if err != nil || !info.Mode().IsRegular() || info.Size() != int64(len(f.data)) || f.mode == private && info.Mode()&0o007 != 0 {
+		return false
+	}
+	data, err := os.ReadFile(target)
+	return err == nil && bytes.Equal(data, f.data)
+}
