@@ -11,6 +11,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/pack"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
 	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/template"
 )
 
 func holds(folder fs.FS, names ...string) bool {
@@ -21,13 +22,16 @@ func holds(folder fs.FS, names ...string) bool {
 }
 
 func isSeedFolder(folder fs.FS) bool {
-	return !holds(folder, bundle.ConfigName, "router.yml", "routerd")
+	return !holds(folder, bundle.ConfigName, "router.yml", template.ConfigName, "routerd")
 }
 
 // configFolder checks a folder that is laid out as a bundle or as a config disk.
 func (r *Result) configFolder(path string, folder fs.FS) error {
 	if holds(folder, "routerd", "router.yml", seed.UserDataFile, "authorized_keys") {
 		return r.configDisk(path)
+	}
+	if holds(folder, template.ConfigName) && !holds(folder, bundle.ConfigName) {
+		return r.templateFolder(path, folder)
 	}
 	r.Kind = Bundle
 	b, err := bundle.LoadDir(folder)

@@ -26,6 +26,8 @@ type Target struct {
 	CacheDir string
 	// KeepLinks stands for routerd.keep_links, except in a fleet, which has its own.
 	KeepLinks []string
+	// Keys are the minisign public keys that orders are checked with, unless the image has its own.
+	Keys []string
 }
 
 // Files is File for each path, and also holds every router config in them against

@@ -12,6 +12,8 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/fleet"
 	"github.com/routerd-iso/routerd-iso/builder/pack"
 	"github.com/routerd-iso/routerd-iso/builder/spec"
+	"github.com/routerd-iso/routerd-iso/internal/order"
+	"github.com/routerd-iso/routerd-iso/internal/template"
 )
 
 // Kind is what a file was taken for.
@@ -23,6 +25,8 @@ const (
 	Image         Kind = "image"
 	Fleet         Kind = "fleet"
 	Router        Kind = "router"
+	Template      Kind = "template"
+	Order         Kind = "order"
 	Bundle        Kind = "bundle"
 	NetworkConfig Kind = "network-config"
 	MetaData      Kind = "meta-data"
@@ -35,16 +39,27 @@ const (
 
 // FileKinds returns the kinds that Options.Kind may be.
 func FileKinds() []Kind {
-	return []Kind{UserData, Image, Fleet, Router, Bundle, NetworkConfig, MetaData, Lock}
+	return []Kind{UserData, Image, Fleet, Router, Template, Order, Bundle, NetworkConfig, MetaData, Lock}
 }
 
 // recognise tells a file's kind by its content, and by its name only where the
 // content says nothing. What is left is user-data, whose reader then says what
 // is wrong with it.
 func recognise(name string, data []byte) Kind {
-	if pack.IsArchive(data) {
+	switch {
+	case pack.IsArchive(data):
 		return Bundle
+	case order.Is(data):
+		return Order
 	}
+	kind := recogniseText(name, data)
+	if kind == Router && template.Is(name) {
+		return Template
+	}
+	return kind
+}
+
+func recogniseText(name string, data []byte) Kind {
 	text, problems := yamldoc.Text(name, data, yamldoc.Options{MaxSize: fleet.MaxSize})
 	if problems != nil {
 		text = yamldoc.TrimBOM(data[:min(len(data), fleet.MaxSize)])
@@ -65,7 +80,7 @@ func recognise(name string, data []byte) Kind {
 		return Fleet
 	}
 	base := strings.ToLower(filepath.Base(name))
-	for _, kind := range []Kind{Image, Fleet, Router, NetworkConfig, MetaData} {
+	for _, kind := range []Kind{Image, Fleet, Router, Order, NetworkConfig, MetaData} {
 		if stem, _, _ := strings.Cut(base, "."); stem == string(kind) {
 			return kind
 		}

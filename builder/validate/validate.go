@@ -157,6 +157,10 @@ func (r *Result) data(data []byte) {
 	case Router:
 		r.add(routerconfig.Check(name, data))
 		r.routerOnImage(data)
+	case Template:
+		r.template(name, data)
+	case Order:
+		r.order(data)
 	case Bundle:
 		b, err := bundle.Read(data)
 		r.fail(err)

@@ -13,7 +13,7 @@ import (
 func validateCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "validate",
-		Usage:     "check user-data, image.yaml, fleet files, router.yaml, bundles and seeds",
+		Usage:     "check user-data, image.yaml, fleet files, router.yaml, templates, orders, bundles and seeds",
 		ArgsUsage: "FILE...",
 		Description: `Tells each file's kind by its content, and reports every problem with its position.
 The exit status is 1 if any file has an error.
@@ -26,9 +26,10 @@ The exit status is 1 if any file has an error.
 			&cli.StringFlag{Name: "base-url", Usage: "check a fleet as if its base_url were `URL`"},
 			&cli.BoolFlag{Name: "strict", Usage: "fail on warnings too"},
 			&cli.BoolFlag{Name: "allow-secrets", Usage: "accept keys and credentials in user-data"},
-			&cli.StringFlag{Name: "kind", Usage: "take files for this `KIND`: user-data, image, fleet, router, bundle, network-config, meta-data or lock"},
+			&cli.StringFlag{Name: "kind", Usage: "take files for this `KIND`: user-data, image, fleet, router, template, order, bundle, network-config, meta-data or lock"},
 			checkImageFlag(),
 			&cli.StringSliceFlag{Name: "keep-links", Usage: "with --image, check a config as if user-data kept these `LINKS`, such as ens20,ens21"},
+			&cli.StringSliceFlag{Name: "key", Usage: "check an order as a node that trusts the public key in `FILE` does", TakesFile: true},
 			cacheDirFlag(),
 			jsonFlag(),
 		},
@@ -50,6 +51,9 @@ func runValidate(c *cli.Context) error {
 	}
 	target := validate.Target{Image: c.String("image"), CacheDir: c.String("cache-dir")}
 	target.KeepLinks = strings.Fields(strings.ReplaceAll(strings.Join(c.StringSlice("keep-links"), " "), ",", " "))
+	if target.Keys, err = publicKeys(c); err != nil {
+		return err
+	}
 	results, err := validate.Files(c.Context, c.Args().Slice(), c.App.Reader, opts, target)
 	if err != nil {
 		return err

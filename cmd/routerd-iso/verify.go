@@ -30,13 +30,9 @@ func runVerify(c *cli.Context) error {
 	if err := wantArgs(c, 1, 1); err != nil {
 		return err
 	}
-	var keys []string
-	for _, path := range c.StringSlice("key") {
-		key, err := sign.LoadPublicKey(path)
-		if err != nil {
-			return err
-		}
-		keys = append(keys, key)
+	keys, err := publicKeys(c)
+	if err != nil {
+		return err
 	}
 	catchSignalsUnlessPiped(c)
 	verdict, err := inspect.Verify(c.Context, c.Args().First(), keys)
@@ -47,4 +43,16 @@ func runVerify(c *cli.Context) error {
 		return err
 	}
 	return fmt.Errorf("%s failed verification; fetch or build it again", c.Args().First())
+}
+
+// publicKeys reads the files of --key.
+func publicKeys(c *cli.Context) (keys []string, err error) {
+	for _, path := range c.StringSlice("key") {
+		key, err := sign.LoadPublicKey(path)
+		if err != nil {
+			return nil, err
+		}
+		keys = append(keys, key)
+	}
+	return keys, nil
 }
