@@ -19,6 +19,7 @@ func commands() []*cli.Command {
 		bundleCommand(),
 		keygenCommand(),
 		fleetCommand(),
+		rolloutCommand(),
 		serveCommand(),
 		statusCommand(),
 		customizeCommand(),
