@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -39,6 +40,7 @@ func labFlags() []cli.Flag {
 		[]cli.Flag{
 			&cli.StringFlag{Name: "output", Aliases: []string{"o"}, Usage: "write the lab's seeds and www/ to `DIR`, and keep them", TakesFile: true},
 			&cli.StringSliceFlag{Name: "node", Usage: "boot only the node `NAME`; may be repeated"},
+			&cli.IntFlag{Name: "web-port", Usage: "let your own server, at this `PORT` of 127.0.0.1, answer the nodes", DefaultText: "the lab's own server"},
 			&cli.StringFlag{Name: "console-logs", Usage: "copy each serial console to a file in `DIR`", TakesFile: true},
 			&cli.DurationFlag{Name: "timeout", Value: commandTimeout, Usage: "fail if a node has no verdict after `DURATION`; 0 is never"},
 			&cli.StringFlag{Name: "memory", Value: "1024", Usage: "`SIZE` of each node's memory in MiB, or with M or G"},
@@ -86,12 +88,15 @@ func labOptions(c *cli.Context) (opts lab.Options, err error) {
 		return opts, err
 	}
 	opts = lab.Options{
-		Only: c.StringSlice("node"), ConsoleLogs: c.String("console-logs"),
+		Only: c.StringSlice("node"), ConsoleLogs: c.String("console-logs"), WebPort: c.Int("web-port"),
 		Machine: vm.Options{Image: vm.Disk{Path: c.String("image")}, Accel: vm.Accel(c.String("accel")), CPUs: c.Int("cpus"), Notes: c.App.ErrWriter},
 	}
 	opts.Machine.MemoryMiB, err = parseMemory(c.String("memory"))
 	if err := cmp.Or(err, checkTimeout(c), opts.Machine.Check()); err != nil {
 		return opts, usagef(c, "%v", err)
+	}
+	if c.IsSet("web-port") && (opts.WebPort < 1 || opts.WebPort > math.MaxUint16) {
+		return opts, usagef(c, "--web-port must be from 1 to %d", math.MaxUint16)
 	}
 	if _, err := os.Stat(c.String("image")); err != nil {
 		return opts, fmt.Errorf("cannot boot %s: %w", c.String("image"), errors.Unwrap(err))

@@ -26,6 +26,8 @@ type Options struct {
 	Machine vm.Options
 	// ConsoleLogs, if set, is a folder that gets a file for each node's console.
 	ConsoleLogs string
+	// WebPort, if set, is a port on loopback whose server answers the nodes, instead of the lab's own.
+	WebPort int
 }
 
 // Lab is a running fleet.
@@ -50,7 +52,9 @@ func (l *Lab) start(ctx context.Context, dir *Dir, opts Options) error {
 	if err != nil {
 		return err
 	}
-	if opts.Machine.Handler, err = l.serve(opts.Fleet, opts.Machine.Notes); err != nil {
+	if opts.WebPort != 0 {
+		opts.Machine.Handler = forwardTo(opts.WebPort)
+	} else if opts.Machine.Handler, err = l.serve(opts.Fleet, opts.Machine.Notes); err != nil {
 		return err
 	}
 	cables := cables{}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httputil"
 	"time"
 
 	"github.com/routerd-iso/routerd-iso/internal/server"
@@ -28,4 +29,13 @@ func (l *Lab) serve(fleet string, notes io.Writer) (http.Handler, error) {
 		fmt.Fprintf(notes, "the fleet's page is at http://%s/\n", listener.Addr())
 	}
 	return s.Public(), nil
+}
+
+// forwardTo passes the nodes' requests on to a server on loopback. While that is down, they get no answer.
+func forwardTo(port int) http.Handler {
+	return &httputil.ReverseProxy{
+		Rewrite:      func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", fmt.Sprint("127.0.0.1:", port) },
+		Transport:    &http.Transport{DisableKeepAlives: true, DisableCompression: true},
+		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
+	}
 }
