@@ -21,7 +21,8 @@ nodes:
     role: onprem-router
     # links: [wan, lan]             # its cards in `routerd-iso lab`
     # config: configs/rt01/         # router.yaml, and optionally secrets/
-    # delivery: url                 # or disk, or customize for an ISO of its own
+    # delivery: url                 # or follow, for changes without a reboot; disk; customize
+    # vars: {site: 1}                 # for ${site} in a router.yaml.tmpl
 
   # A node that has no DHCP server to start from:
   # - hostname: rt02

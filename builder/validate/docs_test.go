@@ -19,10 +19,15 @@ func TestExamplesInTheManual(t *testing.T) {
 	dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{
 		"ops.pub": key, ".ssh/id_ed25519.pub": key, "common.yaml": "#cloud-config\ntimezone: UTC\n",
 		"configs/rt07/router.yaml": router, "configs/rt07/secrets/wg0.key": "k", "configs/rt08.yaml": router, "configs/edge1.yaml": router,
+		"host-keys/rt07.pub": key, "branch.yaml.tmpl": router,
 	})
 	t.Setenv("HOME", dir)
 	for _, example := range testenv.Examples(t) {
-		r := Data(filepath.Join(dir, "example"), []byte(example.Text), Options{})
+		name := "example"
+		if Kind(example.Kind) == Template {
+			name += ".tmpl"
+		}
+		r := Data(filepath.Join(dir, name), []byte(example.Text), Options{})
 		problems := slices.DeleteFunc(r.Problems, func(p diag.Problem) bool {
 			return p.Severity == diag.Info || p.Code == "hostname_missing"
 		})
