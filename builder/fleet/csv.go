@@ -148,7 +148,7 @@ func (t *table) readHeader(titles []string) {
 			key = known[found]
 		}
 		if prefix, variable, _ := strings.Cut(title, "."); squash(prefix) == varsKey {
-			key = varsKey + "." + strings.TrimSpace(variable)
+			key = varsKey + "." + strings.ToLower(strings.TrimSpace(variable))
 		}
 		variable, isVar := strings.CutPrefix(key, varsKey+".")
 		switch at := t.cell(i, key); {

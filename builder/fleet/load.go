@@ -99,8 +99,9 @@ func load(name string, data []byte) (*inventory, diag.List) {
 	}
 	problems = append(problems, decodeProblems...)
 	inv.baseURL, inv.defaults = spec.BaseURL, yamldoc.Get(inv.doc.Root, "defaults")
-	inv.vars = spec.Defaults.Vars
-	return inv, slices.Concat(problems, settleVars(inv.doc, inv.defaults, inv.vars), inv.loadNodes(spec.Defaults))
+	var badVars diag.List
+	inv.vars, badVars = settleVars(inv.doc, inv.defaults, spec.Defaults.Vars)
+	return inv, slices.Concat(problems, badVars, inv.loadNodes(spec.Defaults))
 }
 
 // countItems bounds the values of a YAML text before it is parsed. Parsing takes
@@ -153,7 +154,8 @@ func (inv *inventory) addNodes(doc *yamldoc.Document, list *yaml.Node, defaults 
 	for _, item := range items {
 		m := &member{Node: defaults.clone(), inventory: inv, doc: doc, source: item}
 		found := doc.DecodeNode(item, "node", &m.Node)
-		found = append(found, settleVars(doc, item, m.Vars)...)
+		vars, badVars := settleVars(doc, item, m.Vars)
+		m.Vars, found = vars, append(found, badVars...)
 		m.misread, problems = found.HasErrors(), append(problems, found...)
 		if item.Kind == yaml.MappingNode || !m.misread {
 			inv.members = append(inv.members, m)

@@ -2,8 +2,10 @@ package fleet
 
 import (
 	"bytes"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"gopkg.in/yaml.v3"
 
@@ -85,8 +87,16 @@ func (t *table) checks(i int, cell string) *yaml.Node {
 	return list
 }
 
+// formattedNumber is such as 9000.0, 9,000, 0,5 or 5E-01.
+var formattedNumber = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^-?(\d+\.0+|\d+,\d+|\d{1,3}([,'\pZ]\d{3})+|\d([.,]\d+)?[Ee][+-]\d\d)$`)
+})
+
 // addVar puts a cell of a column vars.NAME under the row's vars.
 func (t *table) addVar(row *yaml.Node, i int, value string) {
+	if formattedNumber().MatchString(value) {
+		t.report(t.cell(i, ""), diag.Warningf(code.CSVInvalid, "this looks like a number that a spreadsheet has formatted, and is filled in as text"), "if it is a number, write it in plain digits")
+	}
 	vars := yamldoc.Get(row, varsKey)
 	if vars == nil {
 		vars = t.cell(i, "")

@@ -29,16 +29,22 @@ var nodeKeys = sync.OnceValue(func() (keys []string) {
 // hiddenKeys are those that no template sees, as a config may be published.
 var hiddenKeys = []string{"password_hash", "host_key", "health_checks", varsKey}
 
-// settleVars drops the variables that a node or the defaults leave blank, and reports bad names.
-func settleVars(doc *yamldoc.Document, source *yaml.Node, vars map[string]string) (problems diag.List) {
+// settleVars returns the variables of a node or the defaults under their names in
+// lower case, without those that are left blank, and reports bad names.
+func settleVars(doc *yamldoc.Document, source *yaml.Node, vars map[string]string) (settled map[string]string, problems diag.List) {
+	settled = map[string]string{}
 	for key, value := range yamldoc.Pairs(yamldoc.Get(source, varsKey)) {
-		if !template.IsName(key.Value) {
+		name := strings.ToLower(key.Value)
+		switch _, twice := settled[name]; {
+		case !template.IsName(name):
 			problems = append(problems, doc.AtNode(badVarName(code.FleetInvalid), key))
-		} else if yamldoc.IsNull(value) {
-			delete(vars, key.Value)
+		case twice:
+			problems = append(problems, doc.AtNode(diag.Errorf(code.FleetInvalid, "the variable %s is given twice, as case does not count", name).WithHint("remove one"), key))
+		case !yamldoc.IsNull(value):
+			settled[name] = vars[key.Value]
 		}
 	}
-	return problems
+	return settled, problems
 }
 
 func badVarName(code string) diag.Problem {
@@ -47,7 +53,7 @@ func badVarName(code string) diag.Problem {
 
 // Value returns a variable, else a key, so that no key of a later release changes a template.
 func (m *member) Value(name string) (string, error) {
-	name, onlyVars := strings.CutPrefix(name, varsKey+".")
+	name, onlyVars := strings.CutPrefix(strings.ToLower(name), varsKey+".")
 	for _, vars := range []map[string]string{m.Vars, m.inventory.vars} {
 		if value, ok := vars[name]; ok {
 			return value, nil
@@ -61,9 +67,9 @@ func (m *member) Value(name string) (string, error) {
 	case 1:
 		return values[0], nil
 	case 0:
-		return "", diag.Errorf(code.TemplateInvalid, "%s has no %s", m.folder(), name).WithHint("set it for the node, or under defaults")
+		return "", diag.Errorf(code.TemplateInvalid, "%s has no %s", yamldoc.Name(m.folder()), name).WithHint("set it for the node, or under defaults")
 	}
-	return "", diag.Errorf(code.TemplateInvalid, "%s has several values for %s", m.folder(), name).WithHint("put the one that is meant under vars")
+	return "", diag.Errorf(code.TemplateInvalid, "%s has several values for %s", yamldoc.Name(m.folder()), name).WithHint("put the one that is meant under vars")
 }
 
 // values returns those of a field of Node.
@@ -86,7 +92,7 @@ func (m *member) values(index int) []string {
 func (m *member) unknown(name string) diag.Problem {
 	names := m.inventory.varNames()
 	if slices.Contains(names, name) {
-		return diag.Errorf(code.TemplateInvalid, "%s has no variable %s", m.folder(), yamldoc.Name(name)).WithHint("set it under the node's vars, or those of defaults")
+		return diag.Errorf(code.TemplateInvalid, "%s has no variable %s", yamldoc.Name(m.folder()), yamldoc.Name(name)).WithHint("set it under the node's vars, or those of defaults")
 	}
 	p := diag.Errorf(code.TemplateInvalid, "unknown name %s", yamldoc.Name(name)).WithHint("set it under vars")
 	known := slices.DeleteFunc(slices.Concat(names, nodeKeys()), func(key string) bool { return slices.Contains(hiddenKeys, key) })
@@ -98,7 +104,7 @@ func (m *member) unknown(name string) diag.Problem {
 
 // Others lists them by hostname, so that reordering the fleet file changes no config.
 func (m *member) Others(role string) (nodes []template.Node) {
-	for _, other := range m.inventory.roles()[role] {
+	for _, other := range m.inventory.roles()[strings.ToLower(role)] {
 		if other.source != m.source {
 			nodes = append(nodes, other)
 		}
@@ -109,7 +115,7 @@ func (m *member) Others(role string) (nodes []template.Node) {
 func (inv *inventory) groupByRole() map[string][]*member {
 	roles := map[string][]*member{}
 	for _, m := range slices.SortedFunc(slices.Values(inv.members), func(a, b *member) int { return strings.Compare(a.folder(), b.folder()) }) {
-		if role := strings.TrimSpace(m.Role); role != "" {
+		if role := strings.ToLower(strings.TrimSpace(m.Role)); role != "" {
 			roles[role] = append(roles[role], m)
 		}
 	}
