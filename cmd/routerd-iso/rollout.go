@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os/exec"
@@ -85,8 +86,10 @@ func runPublish(ctx context.Context, command string, output io.Writer) error {
 	cmd := exec.CommandContext(ctx, "sh", "-c", command)
 	cmd.Stdout, cmd.Stderr = output, output
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 5*time.Second
-	// ssh's shared connection outlives a command that has succeeded.
-	if err := cmd.Run(); err != nil && (cmd.ProcessState == nil || !cmd.ProcessState.Success()) {
+	// ssh's shared connection outlives a command that has succeeded, and keeps its output open.
+	if err := cmd.Run(); ctx.Err() != nil {
+		return context.Cause(ctx)
+	} else if err != nil && !errors.Is(err, exec.ErrWaitDelay) {
 		return fmt.Errorf("stopped, as the command of --publish failed: %w", err)
 	}
 	return nil
