@@ -105,6 +105,8 @@ type run struct {
 	// now is the version of a new order, and unlock is nil until the output folder is locked.
 	now    time.Time
 	unlock func()
+	// isNew says that the run is to make that folder.
+	isNew bool
 	// madeKeys holds a hostKey for each path, and images a *release for each digest.
 	madeKeys, images sync.Map
 }
@@ -143,7 +145,7 @@ func (r *run) check(ctx context.Context, name string, data []byte) (problems dia
 	if !r.checkOnly && !problems.HasErrors() {
 		problems = append(problems, r.claimFiles(names)...)
 	}
-	return distinct(problems), err
+	return distinct(problems), cmp.Or(err, r.overtaken())
 }
 
 // each visits the nodes on every core, until the first error.

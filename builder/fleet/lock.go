@@ -16,6 +16,7 @@ func (r *run) open() (err error) {
 		if r.unlock, err = fleetdir.Lock(r.Output); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
+		r.isNew = r.unlock == nil
 	}
 	r.ledger, err = readLedger(r.Output)
 	return err
@@ -23,7 +24,7 @@ func (r *run) open() (err error) {
 
 // create makes and locks the output folder, if open found none.
 func (r *run) create() (err error) {
-	if r.DryRun || r.unlock != nil {
+	if !r.isNew {
 		return nil
 	}
 	if err := os.MkdirAll(r.Output, 0o755); err != nil {
@@ -32,7 +33,12 @@ func (r *run) create() (err error) {
 	if r.unlock, err = fleetdir.Lock(r.Output); err != nil {
 		return err
 	}
-	if _, err := os.Lstat(filepath.Join(r.Output, ledgerFile)); err == nil {
+	return r.overtaken()
+}
+
+// overtaken returns an error if another run has begun to write the folder, which open did not find.
+func (r *run) overtaken() error {
+	if _, err := os.Lstat(filepath.Join(r.Output, ledgerFile)); err == nil && r.isNew {
 		return fleetdir.Busy(r.Output)
 	}
 	return nil

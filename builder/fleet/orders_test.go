@@ -173,6 +173,18 @@ func TestOneRunAtATime(t *testing.T) {
 	want(t, s.write("fleet.yaml", opts), "created a, created b")
 }
 
+func TestTwoRunsBothFindNoFolder(t *testing.T) {
+	s, opts := newFollowers(t, followers)
+	opts.Output = s.path("out")
+	late := &run{Options: opts}
+	defer late.close()
+	must(t, late.open())
+	s.write("fleet.yaml", opts)
+	_, err := late.check(t.Context(), s.path("fleet.yaml"), []byte(followers))
+	testenv.WantError(t, err, "another run of fleet or rollout")
+	testenv.WantError(t, late.create(), "another run of fleet or rollout")
+}
+
 func TestASigningKeyIsHandedOver(t *testing.T) {
 	s, first := newFollowers(t, followers)
 	s.write("fleet.yaml", first)
