@@ -30,7 +30,7 @@ linters:
     depguard:
       rules:
         node:
-          files: ["**/bootstrap/**", "**/cmd/routerd-bootstrap/**", "**/cmd/routerd-init/**"]
+          files: ["**/bootstrap/**", "**/cmd/routerd-bootstrap/**", "**/cmd/routerd-init/**", "!$test"]
           deny:
             - pkg: github.com/routerd-iso/routerd-iso/builder
               desc: the node's code never depends on the build host's

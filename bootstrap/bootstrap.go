@@ -1,74 +1,98 @@
-// Package bootstrap turns a generic image into one named, configured router.
-// Package plan decides what the node is to be; this package makes it so.
+// Package bootstrap turns a generic image into one named, configured router, and keeps it one.
 //
-// No step stops the sequence. Whatever goes wrong becomes a problem in the
-// status, and the next step works with what there is.
+// The node is one loop. Whatever happens, be it the boot, a late seed, a new order, a request
+// of the operator, a new card or a timer, it looks at the facts, has package decide say what it
+// is to be, and makes it so. Nothing stops the loop: what goes wrong becomes a problem in the status.
 package bootstrap
 
 import (
 	"context"
-	"sync"
+	"errors"
 
-	"github.com/routerd-iso/routerd-iso/bootstrap/hostkey"
-	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
-	"github.com/routerd-iso/routerd-iso/bootstrap/network"
-	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
-	"github.com/routerd-iso/routerd-iso/bootstrap/source"
-	"github.com/routerd-iso/routerd-iso/bootstrap/state"
+	"github.com/routerd-iso/routerd-iso/internal/decide"
 )
 
-// Run is the boot sequence. It returns when nothing is left to try or to wait
-// for. On a machine that is not one of these images it does nothing but fail.
+// loop goes round until ctx ends, or until nothing is left that could happen.
+func (n *node) loop(ctx context.Context) {
+	defer n.close()
+	for {
+		n.observer.observe(&n.facts)
+		desired := decide.Decide(n.facts)
+		if changed := n.applier.apply(ctx, &n.facts, desired); changed && ctx.Err() == nil {
+			continue
+		}
+		n.watch(desired)
+		if !n.errands.await(&n.facts, desired.Wake) {
+			return
+		}
+	}
+}
+
+// Run is the node from its boot on. On a machine that is not one of these images it does nothing but fail.
 func Run(ctx context.Context, host *Host) error {
-	n, err := begin(host)
+	n, err := newNode(ctx, host)
 	if err != nil {
 		return err
 	}
-	defer n.background.Wait()
-
-	n.timed(ctx, "disks", n.findDisks)
-	n.timed(ctx, "identity", n.identify) // SSH and the consoles start during this step.
-	n.timed(ctx, "config", n.configure)
-	n.timed(ctx, "handover", n.handOver)
-	n.startOperatorPart(ctx) // It goes on beside what follows, and ends with the report.
-	n.checkOnRouterd(ctx)
-	n.keepTrying(ctx)
+	if host.has(startedFile) {
+		return errors.New("the bootstrap has already run; to ask the sources again, use routerd-bootstrap refresh")
+	}
+	if err := host.write(startedFile, nil, 0o644); err != nil {
+		return err
+	}
+	n.observer.boot(ctx, &n.facts)
+	n.loop(ctx)
 	return nil
 }
 
-// node is one run of the sequence. Only Run's goroutine uses the fields that
-// change; what goes on in the background speaks through the ledger and the reporter.
+// Rescue is for when Run has died. It goes on from the facts that Run had.
+func Rescue(ctx context.Context, host *Host) error {
+	n, err := newNode(ctx, host)
+	if err != nil {
+		return err
+	}
+	n.observer.resume(&n.facts)
+	n.loop(ctx)
+	return nil
+}
+
+// node is the parts of the loop. Only the loop's goroutine changes the facts:
+// what goes on in the background hands its result to that one.
 type node struct {
-	*Host
-	image    imageinfo.Info
-	ledger   *ledger
+	facts    decide.Facts
+	observer *observer
+	applier  *applier
+	errands  *errands
+	checker  *checker
 	reporter *reporter
-	profiles *network.Profiles
+	desk     *desk
+}
 
-	// What findDisks found.
-	machine      plan.Machine
-	places       source.Places
-	stateDisk    *state.Disk
-	releaseDisks []func()
+func newNode(ctx context.Context, host *Host) (*node, error) {
+	image, err := host.Image()
+	if err != nil {
+		return nil, err
+	}
+	disk, errands := &stateDisk{host: host}, newErrands(ctx, host)
+	applier := newApplier(host, disk, errands)
+	return &node{
+		facts: decide.Facts{Machine: decide.Machine{Image: image}}, errands: errands, applier: applier,
+		observer: &observer{host: host, disk: disk, errands: errands, dhcp: applier.profiles.DHCP().Content},
+		checker:  &checker{host: host}, reporter: &reporter{host: host, errands: errands}, desk: &desk{host: host, errands: errands},
+	}, nil
+}
 
-	// seed is as much of the seed as there is. remote is the rest, until it has been read.
-	seed   *source.Seed
-	remote source.Remote
-	id     *plan.Identity
-	choice plan.Choice
+// watch starts in the background whatever is to be found out or told.
+func (n *node) watch(d decide.Desired) {
+	n.observer.ask(&n.facts, d)
+	if d.Ask.Health {
+		n.errands.start("health", n.checker.round(n.facts))
+	}
+	n.reporter.tell(&n.facts, d)
+	n.desk.serve(n.observer, &n.facts, d)
+}
 
-	hostKeys hostkey.Set
-	// hostKeysOf names the node from whose state the installed host keys came, if they did.
-	hostKeysOf string
-	// servicesStarted says that sshd and the gettys have been let go.
-	servicesStarted bool
-	// awaitedNetwork says that the bootstrap network has had its time to come up.
-	awaitedNetwork bool
-	// azureAttempted is closed after the first attempt to report ready. It is nil elsewhere.
-	azureAttempted chan struct{}
-	// routerdRuns says that routerd was started, and has the network.
-	routerdRuns bool
-	// operator is the latest turn of the operator's part.
-	operator   *turn
-	background sync.WaitGroup
+func (n *node) close() {
+	n.errands.finish()
+	n.observer.letGoOfDisks()
 }

@@ -2,7 +2,6 @@ package bootstrap
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -19,9 +18,11 @@ import (
 )
 
 const (
-	named         = "#cloud-config\nhostname: rt07\n"
-	started       = "start routerd beside []"
-	staticNetwork = "version: 2\nethernets:\n  wan:\n    match: {macaddress: '" + firstMAC + "'}\n" +
+	named   = "#cloud-config\nhostname: rt07\n"
+	started = "start routerd beside []"
+	// The generated config leaves IPv6 to networkd.
+	startedDefault = "start routerd beside [80-routerd-ipv6.network]"
+	staticNetwork  = "version: 2\nethernets:\n  wan:\n    match: {macaddress: '" + firstMAC + "'}\n" +
 		"    nameservers: {addresses: [192.0.2.53]}\n    addresses: [%s]\n"
 )
 
@@ -96,7 +97,12 @@ func TestAnotherMachineIsLeftAlone(t *testing.T) {
 
 func TestNothingToFetchNeedsNoAddress(t *testing.T) {
 	m := newMachine(t)
-	m.Addresses = func() map[netip.Addr]string { t.Error("it waited for the network"); return nil }
+	m.Addresses = func() map[netip.Addr]string {
+		if !slices.Contains(m.history(), startedDefault) {
+			return nil
+		}
+		return addresses("192.0.2.7", "ens3")()
+	}
 	m.addNIC("ens4", "52:54:00:00:00:02")
 	wantVerdict(t, m.boot(), "result=ok hostname=routerd-live provider=none config=default", "hostname_missing")
 	if config := m.read(configDir + "/router.yaml"); strings.Count(config, "kind: DHCPv4Client") != 2 {
@@ -104,20 +110,12 @@ func TestNothingToFetchNeedsNoAddress(t *testing.T) {
 	}
 }
 
-func TestNodeWithoutACardKeepsDHCPForOne(t *testing.T) {
-	m := newMachine(t)
-	if err := os.RemoveAll(m.path("/sys/class/net")); err != nil {
-		t.Fatal(err)
-	}
-	m.boot()
-	m.wantOrder("start routerd beside [80-dhcp.network]")
-}
-
 func TestWhatOutlastsTheHandOver(t *testing.T) {
 	t.Parallel()
 	url := serveConfig(t)
 	keep := named + "routerd: {config_url: " + url + ", keep_uplink_dhcp: true}\n"
 	seeded := []string{"70-routerd-bootstrap-000.network"}
+	ipv6 := append(seeded, "80-routerd-ipv6.network")
 	for name, c := range map[string]struct {
 		userData, address, image, refuse string
 		want                             []string
@@ -125,11 +123,12 @@ func TestWhatOutlastsTheHandOver(t *testing.T) {
 		resolver, degraded               bool
 	}{
 		"nothing":                     {userData: named + "routerd: {config_url: " + url + "}\n", address: "192.0.2.7/24"},
-		"the uplink's DHCP":           {userData: keep, want: []string{"80-routerd-uplink.network"}},
+		"the uplink's DHCP":           {userData: keep, want: []string{"80-routerd-keep-ens3.network"}},
+		"keep_links":                  {userData: named + "routerd: {config_url: " + url + ", keep_links: [ens3]}\n", want: []string{"80-routerd-keep-ens3.network"}},
 		"the uplink's static address": {userData: keep, address: "192.0.2.7/24", want: seeded},
-		"the default's name servers":  {userData: named, address: "192.0.2.7/24", resolver: true},
-		"the default's IPv6 address":  {userData: named, address: "'2001:db8::7/64'", want: seeded, resolver: true},
-		"the default's far gateway":   {userData: named, address: "192.0.2.7/32]\n    routes: [{to: default, via: 198.51.100.1}", want: seeded, resolver: true},
+		"the default's name servers":  {userData: named, address: "192.0.2.7/24", want: ipv6, resolver: true},
+		"the default's IPv6 address":  {userData: named, address: "'2001:db8::7/64'", want: ipv6, resolver: true},
+		"the default's far gateway":   {userData: named, address: "192.0.2.7/32]\n    routes: [{to: default, via: 198.51.100.1}", want: ipv6, resolver: true},
 		"all, without routerd":        {userData: named, image: `{"format": 1}`, want: []string{"80-dhcp.network"}, problems: "routerd_absent"},
 		"all, if routerd fails":       {userData: named, refuse: "systemctl start", want: []string{"80-dhcp.network"}, problems: "routerd_failed", degraded: true},
 	} {
@@ -149,7 +148,7 @@ func TestWhatOutlastsTheHandOver(t *testing.T) {
 			if !slices.Equal(m.profiles(), c.want) || codes(s) != c.problems || (s.Result != status.OK) != c.degraded {
 				t.Errorf("profiles %v, want %v and %q\n%s", m.profiles(), c.want, c.problems, s.Text())
 			}
-			if uplink := m.read("/etc/systemd/network/80-routerd-uplink.network"); uplink != "" && !strings.Contains(uplink, "MACAddress="+firstMAC) {
+			if uplink := m.read("/etc/systemd/network/80-routerd-keep-ens3.network"); uplink != "" && !strings.Contains(uplink, "MACAddress="+firstMAC) {
 				t.Errorf("the uplink's profile is for another link:\n%s", uplink)
 			}
 			if got := strings.Contains(m.read("/run/systemd/resolved.conf.d/50-routerd-bootstrap.conf"), "DNS=192.0.2.53"); got != c.resolver {
@@ -164,10 +163,8 @@ func TestRouterdThatKeepsExitingGivesTheNetworkBack(t *testing.T) {
 	m.Failing = func(context.Context, string) bool { return true }
 	m.start()
 	m.awaitStatus(func(s status.Status) bool { return s.Result == status.Degraded && s.Problems.Has("routerd_failed") })
-	m.wantOrder(started, "systemctl stop routerd.service", "networkctl reload")
-	if !slices.Equal(m.profiles(), []string{"80-dhcp.network"}) {
-		t.Errorf("profiles %v", m.profiles())
-	}
+	m.await(func() bool { return slices.Equal(m.profiles(), []string{"80-dhcp.network"}) })
+	m.wantOrder(startedDefault)
 }
 
 func TestNoConfigKeepsTheBootstrapNetwork(t *testing.T) {
@@ -207,15 +204,18 @@ func TestNodeEnvStaysText(t *testing.T) {
 
 func TestRescue(t *testing.T) {
 	m := newMachine(t)
-	m.put(files{"/etc/hostname": "rt07\n"})
+	m.embed(files{"user-data": named + "bootcmd: [early]\nruncmd: [late]\n"})
+	if err := Run(t.Context(), m.Host); err != nil {
+		t.Fatal(err)
+	}
+	before, events := m.awaitStatus(isOK), len(m.history())
 	if err := Rescue(t.Context(), m.Host); err != nil {
 		t.Fatal(err)
 	}
 	s := m.awaitStatus(func(s status.Status) bool { return s.Finished })
-	wantVerdict(t, s, "result=failed hostname=rt07 provider=none config=none problems=bootstrap_died")
-	m.wantOrder("systemctl --no-block restart ssh.service")
-	if m.read(sshDir+"/ssh_host_ed25519_key") == "" {
-		t.Error("sshd has no host key")
+	wantVerdict(t, s, "result=degraded hostname=rt07 provider=nocloud config=default problems=bootstrap_died")
+	if since := m.history()[events:]; slices.Contains(since, "user command") || slices.Contains(since, stopped) || !slices.Equal(s.HostKeys, before.HostKeys) {
+		t.Errorf("the rescue did %q, and has the host keys %v", since, s.HostKeys)
 	}
 }
 
@@ -232,18 +232,16 @@ func TestGeneratedConfigKeepsWhatTheSeedGaveALink(t *testing.T) {
 	}
 }
 
-func TestRescueRestoresANetworkThatNobodyHas(t *testing.T) {
-	t.Parallel()
-	for refuse, want := range map[string][]string{"systemctl --quiet is-active": {"70-routerd-bootstrap-000.network", "80-dhcp.network"}, "": nil} {
-		m := anotherMachine(t)
-		m.refuse = refuse
-		m.embed(files{"user-data": named, "network-config": fmt.Sprintf(staticNetwork, "192.0.2.7/24")})
-		if err := errors.Join(Run(t.Context(), m.Host), Rescue(t.Context(), m.Host)); err != nil || !slices.Equal(m.profiles(), want) {
-			t.Errorf("profiles %v, want %v: %v", m.profiles(), want, err)
-		}
-		if want != nil {
-			m.wantOrder(started, "networkctl reload")
-		}
+func TestRescueOfABootThatLeftNothing(t *testing.T) {
+	m := newMachine(t)
+	if err := Rescue(t.Context(), m.Host); err != nil {
+		t.Fatal(err)
+	}
+	wantVerdict(t, m.awaitStatus(func(s status.Status) bool { return s.Finished }),
+		"result=degraded hostname=routerd-live provider=none config=default problems=bootstrap_died", "hostname_missing")
+	m.wantOrder("systemctl --no-block reload-or-restart ssh.service", startedDefault)
+	if m.read(sshDir+"/ssh_host_ed25519_key") == "" {
+		t.Error("sshd has no host key")
 	}
 }
 

@@ -2,84 +2,100 @@ package bootstrap
 
 import (
 	"context"
+	"fmt"
 	"os"
-	"slices"
-	"time"
+	"path/filepath"
+	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/blockdev"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
-	"github.com/routerd-iso/routerd-iso/bootstrap/fetch"
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
 	"github.com/routerd-iso/routerd-iso/bootstrap/network"
 	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
 	"github.com/routerd-iso/routerd-iso/bootstrap/source"
 	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/decide"
 )
 
-// findDisks gathers all that the node can learn without the network.
-func (n *node) findDisks(ctx context.Context) {
-	var problems diag.List
-	late, udevStuck := blockdev.Settle(ctx, os.DirFS(n.Root), n.Limits.Settle)
-	for _, name := range late {
-		problems = append(problems, diag.Warningf(code.DiskSlow, "%s was not ready within %v, and is ignored", name, n.Limits.Settle.Storage))
-	}
-	if udevStuck {
-		problems = append(problems, diag.Warningf(code.UdevSlow, "udev was still busy after %v, so a disk or network card may have been missed", n.Limits.Settle.Udev))
-	}
-	n.describeMachine()
-	devices := blockdev.List(ctx, n.Root)
+// findDisks opens the seeds and config disks, and returns every device.
+func (o *observer) findDisks(ctx context.Context, f *decide.Facts) []blockdev.Device {
+	o.letGoOfDisks()
+	problems := o.settle(ctx)
+	devices := blockdev.List(ctx, o.host.Root)
 	for _, device := range devices {
-		n.Log.Printf("examined %s", device)
+		o.host.Log.Printf("examined %s", device)
 		if device.Faulty() {
 			problems = append(problems, diag.Warningf(code.DiskUnreadable, "cannot tell what is on %s", device))
 		}
 	}
-	n.places.NoCloud = n.open(devices, &problems, source.NoCloudLabel)
-	n.places.ConfigDrives = n.open(devices, &problems, source.ConfigDriveLabel)
-	n.machine.ConfigDisks = n.open(devices, &problems, plan.ConfigLabels...)
-	problems = slices.Concat(problems, n.machine.ReadMedium(os.DirFS(n.path(imageinfo.NodeMedium)), &n.places), n.mountState(devices))
-	n.ledger.note("disks", problems...)
+	o.places.NoCloud = o.open(devices, &problems, source.NoCloudLabel)
+	o.places.ConfigDrives = o.open(devices, &problems, source.ConfigDriveLabel)
+	machine := plan.Machine{ConfigDisks: o.open(devices, &problems, plan.ConfigLabels...)}
+	problems = append(problems, machine.ReadMedium(os.DirFS(o.host.path(imageinfo.NodeMedium)), &o.places)...)
+	o.configDisks = machine.ConfigDisks
+	f.Notes.Set("disks", problems...)
+	return devices
 }
 
-func (n *node) describeMachine() {
-	client := &fetch.Client{Patience: n.Limits.Fetch, OnRetry: func(err error, pause time.Duration) {
-		n.Log.Printf("%v; trying again in %v", err, pause.Round(time.Millisecond))
-	}}
-	n.machine = plan.Machine{Image: n.image, NICs: network.NICs(n.Root), Client: client, AwaitNetwork: n.awaitNetwork}
-	n.machine.DefaultConfig, _ = os.ReadFile(n.path(imageinfo.NodeDefaultConfig)) // Most images have none.
-	if n.image.HasRouterd {
-		n.machine.Validator.Program = n.path(routerdProgram)
+// settle waits until the disks can be read and the cards have their names.
+func (o *observer) settle(ctx context.Context) (problems diag.List) {
+	root, limits := o.host.Root, o.host.Limits.Settle
+	late, udevStuck := blockdev.Settle(ctx, os.DirFS(root), limits)
+	for _, name := range late {
+		problems = append(problems, diag.Warningf(code.DiskSlow, "%s was not ready within %v, and is ignored", name, limits.Storage))
 	}
-	cmdline, _ := os.ReadFile(n.path("/proc/cmdline"))
-	n.places = source.Places{
-		Platform: source.Platform{DMI: os.DirFS(n.path("/sys/class/dmi/id")), Cmdline: string(cmdline)},
-		Root:     os.DirFS(n.Root),
-		Client:   client,
+	if named := network.Await(ctx, limits.Udev, func() bool { return !network.Naming(root) }); udevStuck || !named {
+		problems = append(problems, diag.Warningf(code.UdevSlow, "udev was still busy after %v, so a disk may have been missed", limits.Udev))
 	}
+	return problems
 }
 
 // open returns the files of each device that has one of the labels.
-func (n *node) open(devices []blockdev.Device, problems *diag.List, labels ...string) []source.Volume {
+func (o *observer) open(devices []blockdev.Device, problems *diag.List, labels ...string) []source.Volume {
 	var volumes []source.Volume
 	for _, device := range devices {
 		if !device.HasLabel(labels...) {
 			continue
 		}
-		files, release, err := device.Files(n.path(mountDir))
+		files, release, err := device.Files(o.host.path(mountDir))
 		if err != nil {
 			*problems = append(*problems, source.Unreadable(device.Path, "the filesystem", err))
 			continue
 		}
-		volumes = append(volumes, source.Volume{Name: device.Path, Files: files})
-		n.releaseDisks = append(n.releaseDisks, release)
+		volumes, o.release = append(volumes, source.Volume{Name: device.Path, Files: files}), append(o.release, release)
 	}
 	return volumes
 }
 
 // letGoOfDisks frees the seeds and config disks to be ejected.
-func (n *node) letGoOfDisks() {
-	for _, release := range n.releaseDisks {
+func (o *observer) letGoOfDisks() {
+	for _, release := range o.release {
 		release()
 	}
-	n.releaseDisks = nil
+	o.release, o.configDisks = nil, nil
+}
+
+// findMedium returns the folder in sysfs of the device that the layers are read from, if any.
+func findMedium(host *Host) string {
+	var mount unix.Stat_t
+	if unix.Stat(host.path(imageinfo.NodeMedium), &mount) != nil {
+		return ""
+	}
+	dir, _ := filepath.EvalSymlinks(host.path(fmt.Sprintf("/sys/dev/block/%d:%d", unix.Major(mount.Dev), unix.Minor(mount.Dev))))
+	return dir
+}
+
+// mediumCondition asks the kernel, as a read would keep a drive spinning.
+func (o *observer) mediumCondition() diag.List {
+	if o.medium == "" {
+		return nil
+	}
+	size, err := os.ReadFile(filepath.Join(o.medium, "size"))
+	if err == nil && strings.TrimSpace(string(size)) != "0" {
+		return nil
+	}
+	return diag.List{diag.Errorf(code.MediumLost, "the boot medium %s is gone, so programs that are not in memory cannot run", filepath.Base(o.medium)).
+		WithHint("attach it again, and reboot")}
 }

@@ -57,7 +57,13 @@ func TestLateConfigServer(t *testing.T) {
 			m := newMachine(t)
 			var up atomic.Bool
 			m.Limits.Address = time.Millisecond
-			m.Addresses = func() map[netip.Addr]string { return nil }
+			m.Addresses = func() map[netip.Addr]string {
+				if !up.Load() {
+					return nil
+				}
+				return addresses("192.0.2.7", "ens3")()
+			}
+			m.Limits.Confirm = 0
 			m.embed(files{"user-data": named + "routerd:\n  config_url: " + serve(t, func(w http.ResponseWriter, r *http.Request) {
 				if up.Load() {
 					fmt.Fprint(w, routerYAML)
@@ -66,15 +72,15 @@ func TestLateConfigServer(t *testing.T) {
 				}
 			})})
 			s := m.boot()
-			wantVerdict(t, s, "result=degraded hostname=rt07 provider=nocloud config=default problems="+code, "no_address")
-			if !s.Retrying || !strings.Contains(m.read("/dev/ttyS0"), `reason="cannot use config_url: `) {
+			wantVerdict(t, s, "result=degraded hostname=rt07 provider=nocloud config=default problems=unreachable,"+code, "no_address")
+			if !s.Retrying || !strings.Contains(m.read("/dev/ttyS0"), `reason="no link has an address`) {
 				t.Errorf("retrying is %v, and the console has %q", s.Retrying, m.read("/dev/ttyS0"))
 			}
 
 			up.Store(true)
 			wantVerdict(t, m.awaitStatus(isOK), "result=ok hostname=rt07 provider=nocloud config=url")
 			m.await(func() bool { return strings.Contains(m.read("/dev/ttyS0"), "result=ok") })
-			m.wantOrder(started, "systemctl stop routerd.service", started)
+			m.wantOrder(startedDefault, stopped, started)
 			if m.read(configDir+"/router.yaml") != routerYAML {
 				t.Error("the late config is not installed")
 			}
@@ -116,7 +122,7 @@ func TestHabitsOutliveTheSeedButNotItsChange(t *testing.T) {
 			m.embed(files{"user-data": c.userData})
 		}
 		m.boot()
-		if uplink, locked := len(m.profiles()) == 1, m.read(runDir+"/getty.env") == ""; uplink != c.want || locked != c.want {
+		if uplink, locked := slices.Contains(m.profiles(), "80-routerd-keep-ens3.network"), m.read(runDir+"/getty.env") == ""; uplink != c.want || locked != c.want {
 			t.Errorf("with %q the uplink is kept: %v, and the console locked: %v", c.userData, uplink, locked)
 		}
 	}
@@ -146,7 +152,7 @@ func TestLateMetadataRevealsAClone(t *testing.T) {
 	m.await(func() bool { return strings.Contains(m.read("/dev/ttyS0"), "result=ok") })
 	s := m.awaitStatus(isOK)
 	wantVerdict(t, s, "result=ok hostname=clone provider=aws config=default", "state_cloned")
-	m.wantOrder("systemctl stop routerd.service", "hostname clone", "systemctl --no-block try-reload-or-restart ssh.service", started, "user command")
+	m.wantOrder("systemctl stop routerd.service", "hostname clone", "systemctl --no-block reload-or-restart ssh.service", startedDefault, "user command")
 	if keys := m.read("/root/.ssh/authorized_keys"); keys != publicKey(2)+"\n" || s.HostKeys[0] == inherited[0] {
 		t.Errorf("the clone has the keys %q and the host keys %v", keys, s.HostKeys)
 	}
@@ -182,7 +188,7 @@ func TestAzureHearsReadyLateAndDespiteBadUserData(t *testing.T) {
 		wire.ServeHTTP(w, r)
 	}))
 	wantVerdict(t, m.boot(), "result=degraded hostname=rt07 provider=azure config=default problems=user_data_invalid", "azure_ready_pending")
-	m.wantOrder("/machine", "networkctl reload", started)
+	m.wantOrder("/machine", "networkctl reload", startedDefault)
 
 	wire.up.Store(true)
 	m.awaitStatus(func(s status.Status) bool { return !s.Problems.Has("azure_ready_pending") })
@@ -200,7 +206,7 @@ func TestTruncatedSeed(t *testing.T) {
 	if s := m.boot(); s.Result != status.Degraded || !s.Problems.Has("disk_unreadable") || !strings.Contains(s.Line(), "truncated") {
 		t.Errorf("got:\n%s", s.Text())
 	}
-	m.wantOrder("READY=1", started)
+	m.wantOrder("READY=1", startedDefault)
 }
 
 func TestUnusableStateDisk(t *testing.T) {
@@ -212,7 +218,7 @@ func TestUnusableStateDisk(t *testing.T) {
 		if s := m.boot(); s.Result != status.Degraded || !s.Problems.Has(code) {
 			t.Errorf("want %s, got:\n%s", code, s.Text())
 		}
-		m.wantOrder("READY=1", started)
+		m.wantOrder("READY=1", startedDefault)
 	}
 }
 
@@ -245,11 +251,14 @@ func TestNothingRepeatsADocument(t *testing.T) {
 	said := m.log.String() + strings.Join(m.events, "\n")
 	m.mu.Unlock()
 	_ = filepath.WalkDir(m.Root, func(path string, _ fs.DirEntry, _ error) error {
-		if data, _ := os.ReadFile(path); !strings.HasSuffix(path, imageinfo.MediumSlot) && !strings.HasSuffix(path, nodeEnvFile) {
+		if data, _ := os.ReadFile(path); !strings.HasSuffix(path, imageinfo.MediumSlot) && !strings.HasSuffix(path, nodeEnvFile) && !strings.HasSuffix(path, factsFile) {
 			said += string(data)
 		}
 		return nil
 	})
+	if info, err := os.Stat(m.path(factsFile)); err != nil || info.Mode() != 0o600 {
+		t.Errorf("the facts are not for root alone: %v, %v", info, err)
+	}
 	for line := range strings.Lines(said) {
 		if strings.Contains(line, marker) {
 			t.Errorf("leaked: %s", line)

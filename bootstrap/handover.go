@@ -2,158 +2,134 @@ package bootstrap
 
 import (
 	"context"
+	"errors"
 	"net/netip"
-	"slices"
-	"sync"
+	"os"
+	"path/filepath"
 	"time"
+
+	"github.com/gofrs/flock"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/netconfig"
-	"github.com/routerd-iso/routerd-iso/bootstrap/network"
-	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
-	"github.com/routerd-iso/routerd-iso/bootstrap/source"
-	"github.com/routerd-iso/routerd-iso/bootstrap/status"
-	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/bootstrap/state"
+	"github.com/routerd-iso/routerd-iso/internal/decide"
 )
 
-// startNetwork lays the seed's profiles over the image's DHCP, which networkd is already running.
-func (n *node) startNetwork(ctx context.Context) {
-	err := n.profiles.Set(ctx, append(n.id.Network.Profiles(), n.profiles.DHCP())...)
-	n.ledger.note("network", failure("apply the seed's network", err)...)
+// applyLock is also held by the unit that has routerd load its IPsec connections, by an apply of its own.
+const applyLock = "/run/routerd/apply.lock"
+
+type networkState struct {
+	profiles []netconfig.Profile
+	dns      []netip.Addr
+	domains  []string
 }
 
-// awaitNetwork gives the bootstrap network its one chance to come up before it is used.
-func (n *node) awaitNetwork(ctx context.Context) {
-	if !n.awaitedNetwork && !n.awaitAddress(ctx, n.Limits.Address) {
-		n.ledger.note("address", diag.Warningf(code.NoAddress, "no link had an address after %v", n.Limits.Address).
-			WithHint("check the cable and the DHCP server, or put a static address in the seed"))
-	}
-	n.awaitedNetwork = true
-}
-
-func (n *node) awaitAddress(ctx context.Context, limit time.Duration) bool {
-	return network.Await(ctx, limit, func() bool { return len(n.Addresses()) > 0 })
-}
-
-// reportReadyToAzure starts to tell Azure that the VM is up, whatever became of its user-data.
-func (n *node) reportReadyToAzure(ctx context.Context) {
-	platform := n.places.Platform
-	if platform.Cloud() != source.Azure {
-		return
-	}
-	n.awaitNetwork(ctx)
-	attempted := make(chan struct{})
-	n.azureAttempted = attempted
-	once := sync.OnceFunc(func() { close(attempted) })
-	n.background.Go(func() {
-		insisting, cancel := context.WithTimeout(ctx, n.Limits.Insist)
-		defer cancel()
-		cloud := source.Cloud{Provider: source.Azure, URL: platform.Arg(source.MetadataURLArg)}
-		err := cloud.ReportReady(insisting, func(err error) {
-			if err != nil {
-				n.ledger.note("azure", diag.Warningf(code.AzureReadyPending, "Azure has not yet heard that this VM is ready"))
-			}
-			once()
-		})
-		n.ledger.note("azure", failure("report ready", err)...)
-		n.reporter.reportChange(ctx)
+func (a *applier) setNetwork(ctx context.Context, f *decide.Facts, d decide.Desired) bool {
+	return a.network.ensure(f, "network", networkState{d.Profiles, d.DNS, d.Domains}, func(n networkState) diag.List {
+		return append(failure("set up the bootstrap network", a.profiles.Set(ctx, n.profiles...)),
+			failure("set the name servers", a.profiles.SetDNS(ctx, n.dns, n.domains))...)
 	})
 }
 
-// handOver takes the bootstrap network down, and only then starts routerd.
-func (n *node) handOver(ctx context.Context) {
-	if !n.image.HasRouterd {
-		n.ledger.note("handover", diag.Problem{Code: code.RouterdAbsent, Severity: diag.Info, Message: "this image has no routerd, so the bootstrap network stays"})
-		return
+// stopRouterd comes before all else, as the state disk may be about to change hands.
+func (a *applier) stopRouterd(ctx context.Context, f *decide.Facts, d decide.Desired) bool {
+	if run := d.Record.Run; d.Change == nil || run != nil && run.Routerd || f.Done.Handover.Config == nil {
+		return false
 	}
-	if n.choice.Bundle == nil {
-		return
+	f.Notes.Set("stop", failure("stop routerd", a.stop(ctx, d.Change))...)
+	a.dropFirewall(ctx, d.Change)
+	f.Done.Handover.Config = nil
+	return true
+}
+
+// stop also clears systemd's count of restarts, which is not to be held against the next config.
+func (a *applier) stop(ctx context.Context, c *decide.Change) error {
+	err := a.host.Run(ctx, "systemctl", "stop", routerdUnit)
+	_ = a.host.Run(ctx, "systemctl", "reset-failed", routerdUnit)
+	for _, link := range c.Flush {
+		_ = a.host.Run(ctx, "ip", "-4", "address", "flush", "dev", link) // The link may never have been there.
 	}
-	if n.azureAttempted != nil {
-		select {
-		case <-n.azureAttempted:
-		case <-time.After(n.Limits.Announce):
+	return err
+}
+
+func (a *applier) dropFirewall(ctx context.Context, c *decide.Change) {
+	if c.DropFirewall {
+		_ = a.host.Run(ctx, "nft", "delete", "table", "inet", "routerd_filter") // routerd may never have got that far.
+		_ = os.Remove(a.host.path("/run/routerd/firewall.nft"))
+	}
+}
+
+// handOver puts a new Run into effect: the config's files, then the network, and only then routerd.
+func (a *applier) handOver(ctx context.Context, f *decide.Facts, d decide.Desired) bool {
+	run := d.Record.Run
+	if run == nil || run.Serial == f.Done.Handover.Serial {
+		return a.setNetwork(ctx, f, d)
+	}
+	done, start := &f.Done.Handover, a.host.now()
+	defer a.lockApplies(ctx)()
+	err := a.install(f, run.Config)
+	if err == nil && run.Routerd {
+		err = a.giveToRouterd(ctx, f, d)
+	} else {
+		a.setNetwork(ctx, f, d)
+	}
+	if done.Serial, done.At, done.Err = run.Serial, a.host.now(), ""; err != nil {
+		done.Err = err.Error()
+	}
+	f.Done.Time("handover", done.At-start)
+	return true
+}
+
+// install puts a config and its secrets in place. If that fails, the one before stays.
+func (a *applier) install(f *decide.Facts, c *decide.Config) (err error) {
+	if c != nil {
+		err = state.Install(a.host.path(configDir), c.Bundle)
+		a.host.Log.Printf("installing the config from %s, sha256 %s", c.Origin.Source, c.Origin.SHA256)
+	}
+	f.Notes.Set("install", failure("install the config", err)...)
+	return err
+}
+
+func (a *applier) giveToRouterd(ctx context.Context, f *decide.Facts, d decide.Desired) error {
+	config, change, running := d.Record.Run.Config, d.Change, f.Done.Handover.Config != nil
+	f.Done.Handover.Config = config
+	defer a.dropFirewall(ctx, change)
+	if !change.Restart {
+		a.setNetwork(ctx, f, d)
+		a.solicit(change.Solicit)
+		err := a.host.routerd().Apply(ctx, config.Bundle.Config)
+		if err == nil {
+			// routerd has written the file again in its own way.
+			return state.Install(a.host.path(configDir), config.Bundle)
+		}
+		a.host.Log.Printf("restarting routerd, as its apply call failed: %v", err)
+	}
+	var err error
+	if running {
+		err = a.stop(ctx, change)
+	}
+	a.setNetwork(ctx, f, d)
+	a.solicit(change.Solicit)
+	return errors.Join(err, a.host.write(handedOverFile, nil, 0o644), a.host.Run(ctx, "systemctl", "start", routerdUnit))
+}
+
+// solicit hands router advertisements back to the kernel, which asks for one only when IPv6
+// comes up on a link. routerd allows them, but would leave the link waiting for the next.
+func (a *applier) solicit(links []string) {
+	for _, link := range links {
+		for _, setting := range [][2]string{{"accept_ra", "2"}, {"disable_ipv6", "1"}, {"disable_ipv6", "0"}} {
+			// A link that routerd makes is not there yet, and will ask by itself.
+			_ = os.WriteFile(a.host.path(filepath.Join("/proc/sys/net/ipv6/conf", filepath.Base(link), setting[0])), []byte(setting[1]), 0o644)
 		}
 	}
-	kept, problems := n.keptProfiles(ctx, n.choice)
-	var servers []netip.Addr
-	var domains []string
-	if n.choice.Generated {
-		servers, domains = n.id.Network.Resolver()
-	}
-	n.ledger.note("handover", slices.Concat(problems,
-		failure("remove the bootstrap network", n.profiles.Set(ctx, kept...)),
-		failure("set the name servers", n.profiles.SetDNS(ctx, servers, domains)),
-		n.startRouterd(ctx))...)
 }
 
-func (n *node) startRouterd(ctx context.Context) diag.List {
-	if n.routerdRuns {
-		return nil
-	}
-	err := n.write(handedOverFile, nil)
-	if err == nil {
-		err = n.Run(ctx, "systemctl", "start", "routerd.service")
-	}
-	if err != nil {
-		return n.takeNetworkBack(ctx, err.Error())
-	}
-	n.routerdRuns = true
-	return nil
-}
-
-// takeNetworkBack is for when routerd does not run. Without a network, nobody could come and look why.
-func (n *node) takeNetworkBack(ctx context.Context, reason string) diag.List {
-	n.startNetwork(ctx)
-	return diag.List{diag.Errorf(code.RouterdFailed, "routerd does not run, so the bootstrap network is back: %s", reason).
-		WithHint("see journalctl -u routerd")}
-}
-
-// checkOnRouterd catches a routerd that starts and then exits, which to systemctl is a good start.
-func (n *node) checkOnRouterd(ctx context.Context) {
-	if !n.routerdRuns {
-		return
-	}
-	select {
-	case <-ctx.Done():
-	case <-time.After(n.Limits.Watch):
-		if n.Failing(ctx, "routerd.service") {
-			n.stopRouterd(ctx)
-			n.ledger.note("handover", n.takeNetworkBack(ctx, "it keeps exiting")...)
-			n.reporter.reportChange(ctx)
-		}
-	}
-}
-
-func (n *node) stopRouterd(ctx context.Context) {
-	if n.routerdRuns = false; n.image.HasRouterd {
-		n.ledger.note("stop", failure("stop routerd", n.Run(ctx, "systemctl", "stop", "routerd.service"))...)
-	}
-}
-
-// keptProfiles returns the part of the bootstrap network that outlasts the hand-over. Mostly that is nothing.
-func (n *node) keptProfiles(ctx context.Context, choice plan.Choice) ([]netconfig.Profile, diag.List) {
-	seeded := n.id.Network
-	whole := append(seeded.Profiles(), n.profiles.DHCP())
-	// The image's default knows nothing of this node's addresses, without which no retry could succeed.
-	stranded := choice.Config.Source == status.FromDefault && n.wantsMore(choice) && seeded.NeedsMoreThanDHCP()
-	switch {
-	case choice.Generated && len(n.machine.NICs) == 0:
-		// The config names no link, so a card that is plugged in later would get no address.
-		return whole, nil
-	case choice.Generated && seeded.OutgrowsDefault():
-		return seeded.Profiles(), nil
-	case choice.Generated:
-		return nil, nil
-	case stranded && n.id.Habits.KeepUplink:
-		return whole, nil
-	case stranded:
-		return seeded.Profiles(), nil
-	case !n.id.Habits.KeepUplink:
-		return nil, nil
-	}
-	if kept := n.uplinkProfiles(n.uplink(ctx, choice)); kept != nil {
-		return kept, nil
-	}
-	return whole, diag.List{diag.Warningf(code.UplinkUnknown, "keep_uplink_dhcp is set but no link is known to lead to config_url, so all keep DHCP")}
+// lockApplies goes on without the lock after a while, as no change may hang on another.
+func (a *applier) lockApplies(ctx context.Context) (unlock func()) {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
+	defer cancel()
+	lock := flock.New(a.host.path(applyLock))
+	_, _ = lock.TryLockContext(ctx, 100*time.Millisecond)
+	return func() { _ = lock.Unlock() }
 }

@@ -17,15 +17,19 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/cloudconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
+	"github.com/routerd-iso/routerd-iso/bootstrap/internal/service"
 	"github.com/routerd-iso/routerd-iso/bootstrap/network"
 	"github.com/routerd-iso/routerd-iso/bootstrap/systemd"
+	"github.com/routerd-iso/routerd-iso/internal/atomicfile"
 	"github.com/routerd-iso/routerd-iso/internal/code"
 )
 
 // Paths on a node.
 const (
 	runDir = "/run/routerd-bootstrap"
-	// startedFile keeps the sequence from running twice in one boot.
+	// factsFile is from where a rescue goes on. It holds secrets.
+	factsFile = runDir + "/facts.json"
+	// startedFile keeps Run from being called twice in one boot.
 	startedFile = runDir + "/started"
 	// handedOverFile is the condition on which routerd.service starts.
 	handedOverFile = runDir + "/handed-over"
@@ -34,15 +38,19 @@ const (
 	stateDir       = "/var/lib/routerd"
 	configDir      = "/usr/local/etc/routerd"
 	sshDir         = "/etc/ssh"
+	versionFile    = "/usr/local/share/doc/routerd/VERSION"
+	routerdUnit    = "routerd.service"
+	journalUnit    = "live-journal.service"
 	routerdProgram = "/usr/local/sbin/routerd"
 )
 
-// Host is the machine that the sequence acts on. Files are found under Root,
+// Host is the machine that the loop acts on. Files are found under Root,
 // and all else goes through a function, so a test can stand a folder in for it.
 type Host struct {
-	Root    string
-	Log     *log.Logger
-	Run     systemd.Runner
+	Root string
+	Log  *log.Logger
+	Run  systemd.Runner
+	// Failing reports whether a service does not stay up. It is asked at every round of checks.
 	Failing func(ctx context.Context, unit string) bool
 	// RunCommand runs what the user-data asks for.
 	RunCommand  cloudconfig.Runner
@@ -54,9 +62,16 @@ type Host struct {
 	Unmount   func(dir string) error
 	Addresses func() map[netip.Addr]string
 	Limits    Limits
+
+	// These stand in for the clock, routerd's sockets and the way to a server, if set.
+	clock  func() time.Duration
+	router router
+	dial   func(ctx context.Context, address string) error
+	// lastWords, if set, returns the last line that a service has logged.
+	lastWords func(ctx context.Context, unit string) string
 }
 
-// Limits bounds every wait of the sequence.
+// Limits bounds every wait of the node.
 type Limits struct {
 	Settle blockdev.Limits
 	// Address is the wait for a first address, when there is something to fetch.
@@ -71,11 +86,15 @@ type Limits struct {
 	// Scripts is how long the report waits for the operator's part, and
 	// Packages is added to it if there are any to install.
 	Scripts, Packages time.Duration
-	// Announce is how long the sequence waits to be heard by Azure or by
+	// Announce is how long the node waits to be heard by Azure or by
 	// report_url, and Insist is how long it goes on trying in the background.
 	Announce, Insist time.Duration
-	// Watch is how long after its start routerd is checked on.
-	Watch time.Duration
+	// Watch is the pause between rounds of checks once the verdict is in, and Poll the pause
+	// before that. With no Watch the checks end with the verdict, and nothing listens for requests.
+	Watch, Poll time.Duration
+	// Confirm is how long a config has to pass the checks, unless the user-data says otherwise.
+	// Steady is how long a new one must go on passing, and Grace how long a later fault must last.
+	Confirm, Steady, Grace time.Duration
 	// Retry is the first pause between attempts in the background.
 	Retry time.Duration
 }
@@ -86,7 +105,8 @@ func ThisMachine() *Host {
 		Root:        "/",
 		Log:         log.New(os.Stderr, "", 0),
 		Run:         systemd.Run,
-		Failing:     systemd.Failing,
+		Failing:     new(service.Watch).Failing,
+		lastWords:   service.LastWords,
 		RunCommand:  cloudconfig.Exec,
 		Notify:      systemd.Notifier(),
 		SetHostname: func(name string) error { return unix.Sethostname([]byte(name)) },
@@ -103,22 +123,44 @@ func nodeLimits() Limits {
 		Settle:  blockdev.Limits{Udev: 45 * time.Second, Storage: 10 * time.Second},
 		Address: 30 * time.Second, SSHDelay: 20 * time.Second, Fetch: 20 * time.Second, Networkd: 30 * time.Second,
 		Scripts: time.Minute, Packages: 5 * time.Minute,
-		Announce: 15 * time.Second, Insist: 20 * time.Minute, Watch: 10 * time.Second, Retry: 5 * time.Second,
+		Announce: 15 * time.Second, Insist: 20 * time.Minute, Retry: 5 * time.Second,
+		Watch: 10 * time.Second, Poll: time.Second, Confirm: 90 * time.Second, Steady: 5 * time.Second, Grace: 25 * time.Second,
 	}
 }
 
 func (h *Host) path(name string) string { return filepath.Join(h.Root, name) }
 
 // write replaces a file in one step, as others may be reading it.
-func (h *Host) write(name string, data []byte) error {
+func (h *Host) write(name string, data []byte, mode fs.FileMode) error {
 	path := h.path(name)
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
-	if err := os.WriteFile(path+".new", data, 0o644); err != nil {
-		return err
+	return atomicfile.Write(path, data, mode, atomicfile.Cached)
+}
+
+func (h *Host) has(name string) bool {
+	_, err := os.Lstat(h.path(name))
+	return err == nil
+}
+
+// file returns the content of a plain file of the node, or nil.
+func (h *Host) file(name string) []byte {
+	if info, err := os.Stat(h.path(name)); err != nil || !info.Mode().IsRegular() {
+		return nil
 	}
-	return os.Rename(path+".new", path)
+	data, _ := os.ReadFile(h.path(name))
+	return data
+}
+
+// now is the time since the kernel's start.
+func (h *Host) now() time.Duration {
+	if h.clock != nil {
+		return h.clock()
+	}
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // Linux always has this clock.
+	return time.Duration(now.Nano())
 }
 
 // Image returns the settings of the image that the machine runs, and an error
@@ -131,31 +173,6 @@ func (h *Host) Image() (imageinfo.Info, error) {
 		return imageinfo.Info{}, err
 	}
 	return imageinfo.Parse(data)
-}
-
-func begin(host *Host) (*node, error) {
-	image, err := host.Image()
-	if err != nil {
-		return nil, err
-	}
-	if _, err := os.Stat(host.path(startedFile)); err == nil {
-		return nil, errors.New("the bootstrap has already run; reboot to run it again")
-	}
-	if err := host.write(startedFile, nil); err != nil {
-		return nil, err
-	}
-	n := &node{Host: host, image: image, ledger: newLedger(host), profiles: network.Own(host.Root, host.Run, host.Limits.Networkd)}
-	n.reporter = &reporter{ledger: n.ledger, limits: host.Limits, background: &n.background}
-	n.floorClock()
-	return n, nil
-}
-
-// floorClock moves a clock without a battery up to where certificates have a chance of being valid.
-func (n *node) floorClock() {
-	if time.Now().Before(n.image.Built) {
-		n.ledger.note("clock", failure("set the clock", n.SetClock(n.image.Built))...)
-		n.Log.Printf("the clock was behind the image's build time, %s", n.image.Built.Format(time.RFC3339))
-	}
 }
 
 // failure is the problem of an action that failed, or none if err is nil.

@@ -41,6 +41,7 @@ type machine struct {
 	t *testing.T
 	// refuse makes the programs whose command line starts with it fail.
 	refuse string
+	sim    *simRouterd
 
 	mu     sync.Mutex
 	events []string
@@ -56,10 +57,11 @@ func newMachine(t *testing.T) *machine {
 func anotherMachine(t *testing.T) *machine {
 	t.Helper()
 	m := &machine{t: t}
+	m.sim = &simRouterd{machine: m}
 	m.Host = &Host{
 		Root: t.TempDir(), Log: log.New(m, "", 0), Run: m.run,
 		RunCommand:  func(context.Context, cloudconfig.Command) error { m.record("user command"); return nil },
-		Failing:     func(context.Context, string) bool { return false },
+		Failing:     m.sim.failing,
 		Notify:      m.record,
 		SetHostname: func(name string) error { m.record("hostname " + name); return nil },
 		SetClock:    func(to time.Time) error { m.record("clock " + to.Format(time.DateOnly)); return nil },
@@ -69,7 +71,9 @@ func anotherMachine(t *testing.T) *machine {
 		Limits: Limits{
 			Address: time.Minute, Seed: time.Minute, SSHDelay: time.Minute, Fetch: -1, Networkd: time.Minute,
 			Scripts: time.Minute, Announce: time.Minute, Insist: time.Minute, Retry: 5 * time.Millisecond,
+			Confirm: time.Minute, Poll: time.Millisecond,
 		},
+		router: m.sim, dial: m.sim.dial,
 	}
 	m.put(files{
 		imageinfo.NodeInfo:                     `{"format": 1, "login_user": "root", "has_routerd": true}`,
@@ -109,8 +113,12 @@ func (m *machine) run(_ context.Context, program string, args ...string) error {
 	if m.refuse != "" && strings.HasPrefix(line, m.refuse) {
 		return errors.New("refused")
 	}
-	if line == "systemctl start routerd.service" {
+	switch line {
+	case "systemctl start routerd.service":
+		m.sim.take(m.read(configDir+"/router.yaml"), true)
 		line = fmt.Sprint("start routerd beside ", m.profiles())
+	case stopped:
+		m.sim.take("", true)
 	}
 	m.record(line)
 	return nil

@@ -145,7 +145,7 @@ func TestCloneThatCannotClaimItsDiskRunsWithoutIt(t *testing.T) {
 	if s := clone.boot(); s.Result != status.Degraded || !s.Problems.Has("state_write_failed") || clone.read(stateDir+"/routerd.db") != "" {
 		t.Errorf("routerd finds %q:\n%s", clone.read(stateDir+"/routerd.db"), s.Text())
 	}
-	clone.wantOrder("mount vdc", "unmount", started)
+	clone.wantOrder("mount vdc", "unmount", startedDefault)
 }
 
 func TestSecondStateDiskIsNamed(t *testing.T) {
@@ -161,5 +161,42 @@ func TestRescueKeepsRootDisabled(t *testing.T) {
 	putFiles(t, m.path(stateDir), files{"authorized_keys": publicKey(1), "identity.json": `{"login": {"disable_root": true}}`})
 	if err := Rescue(t.Context(), m.Host); err != nil || m.read("/root/.ssh/authorized_keys") != "" {
 		t.Errorf("root has the keys %q: %v", m.read("/root/.ssh/authorized_keys"), err)
+	}
+}
+
+func TestEachSettingIsJudgedByItself(t *testing.T) {
+	t.Parallel()
+	pointer := "routerd:\n  config_url: " + serveConfig(t) + "\n"
+	for userData, want := range map[string]struct{ key, uplink bool }{
+		"timezone: [a]\nssh_authorized_keys: []\n" + pointer:               {},
+		"timezone: [a]\n" + pointer:                                        {},
+		"ssh_authorized_keys: [cut]\n" + pointer:                           {key: true},
+		"ssh_authorized_keys: []\n" + pointer + "  keep_uplink_dhcp: ture": {uplink: true},
+		"[": {key: true, uplink: true},
+	} {
+		disk := t.TempDir()
+		withState(t, disk, files{"user-data": named + withKey + pointer + "  keep_uplink_dhcp: true\n"}).boot()
+		m := withState(t, disk, files{"user-data": named + userData})
+		if s := m.boot(); len(s.SSHKeys) > 0 != want.key || len(m.profiles()) > 0 != want.uplink || !s.Problems.Has("user_data_invalid") {
+			t.Errorf("with %q want %+v, got the profiles %v and:\n%s", userData, want, m.profiles(), s.Text())
+		}
+	}
+}
+
+func TestCloneIsToldByItsDomainToo(t *testing.T) {
+	t.Parallel()
+	disk := t.TempDir()
+	boot := func(name string) status.Status {
+		return withState(t, disk, files{"user-data": "#cloud-config\nhostname: gw\nfqdn: " + name + "\n"}).boot()
+	}
+	tokyo := boot("gw.tokyo.example")
+	if osaka := boot("gw.osaka.example"); !osaka.Problems.Has("state_cloned") || osaka.HostKeys[0] == tokyo.HostKeys[0] {
+		t.Errorf("another site's gw took the disk over:\n%s", osaka.Text())
+	}
+	if again := boot("gw.tokyo.example"); !slices.Equal(again.HostKeys, tokyo.HostKeys) {
+		t.Errorf("the first did not get its keys back:\n%s", again.Text())
+	}
+	if short := withState(t, disk, files{"user-data": "#cloud-config\nhostname: gw\n"}).boot(); !slices.Equal(short.HostKeys, tokyo.HostKeys) {
+		t.Errorf("a seed without a domain made it a clone:\n%s", short.Text())
 	}
 }

@@ -133,7 +133,7 @@ func TestOutageUnderTheImagesDefault(t *testing.T) {
 
 	server.up.Store(true)
 	m.awaitReport("result=ok hostname=rt07 provider=nocloud config=url")
-	m.wantOrder("start routerd beside [70-routerd-bootstrap-000.network]", stopped, started)
+	m.wantOrder("start routerd beside [70-routerd-bootstrap-000.network]", "networkctl reload", "apply")
 	if scripts.Load() != 1 {
 		t.Errorf("runcmd ran %d times", scripts.Load())
 	}
@@ -158,9 +158,26 @@ func TestLateSeedRestartsRouterdOnlyForWhatConcernsIt(t *testing.T) {
 			const verdict = "result=ok hostname=rt07 provider=nocloud config=default"
 			m.awaitReport(verdict)
 			wantVerdict(t, m.awaitStatus(isOK), verdict, "user_data_late")
-			if slices.Contains(m.history(), stopped) != c.restarts || len(m.profiles()) > 0 != c.restarts {
+			if slices.Contains(m.history(), stopped) != c.restarts || slices.Contains(m.profiles(), "70-routerd-bootstrap-000.network") != c.restarts {
 				t.Errorf("profiles %v after %q", m.profiles(), m.history())
 			}
 		})
 	}
+}
+
+func TestLateSeedRunsItsCommandsBeforeItFetches(t *testing.T) {
+	m := newMachine(t)
+	config := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		m.record("fetch after " + m.read("/etc/ca.pem"))
+		fmt.Fprint(w, routerYAML)
+	})
+	server, url := lateServer(t, files{"/user-data": named + "bootcmd: [a]\nwrite_files: [{path: /etc/ca.pem, content: write_files}]\nrouterd: {config_url: " + config + "}\n"})
+	m.put(files{"/proc/cmdline": "ds=nocloud;s=" + url + "/"})
+	m.Limits.Seed = 100 * time.Millisecond
+	if s := m.boot(); !s.Problems.Has("metadata_unavailable") {
+		t.Fatal(s.Text())
+	}
+	server.up.Store(true)
+	wantVerdict(t, m.awaitStatus(isOK), "result=ok hostname=rt07 provider=nocloud config=url")
+	m.wantOrder(startedDefault, "user command", "fetch after write_files")
 }

@@ -2,92 +2,59 @@ package bootstrap
 
 import (
 	"context"
-	"time"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/cloudconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
-	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
+	"github.com/routerd-iso/routerd-iso/internal/decide"
 )
 
-func (n *node) applier() *cloudconfig.Applier {
+func (a *applier) cloudConfig(f *decide.Facts, id *plan.Identity) *cloudconfig.Applier {
 	return &cloudconfig.Applier{
-		Root: n.Root, Run: n.RunCommand, Config: &n.id.Config, LoginUser: n.image.LoginUser, Keys: n.id.Keys,
-		Hostname: n.id.Hostname, InstanceID: n.id.InstanceID,
+		Root: a.host.Root, Run: a.host.RunCommand, Config: &id.Config, LoginUser: f.Image.LoginUser, Keys: id.Keys,
+		Hostname: id.Hostname, InstanceID: id.InstanceID,
 	}
 }
 
-// turn is one spell of packages or scripts. Each starts when the one before is done.
-type turn struct {
-	applier *cloudconfig.Applier
-	done    chan struct{}
-	// packagesFailed may be read once done is closed.
-	packagesFailed bool
-}
-
-// nextTurn does work in the background, and reports if that changes the verdict.
-func (n *node) nextTurn(ctx context.Context, applier *cloudconfig.Applier, work func(*turn)) {
-	before, t := n.operator, &turn{applier: applier, done: make(chan struct{})}
-	n.operator = t
-	n.background.Go(func() {
-		if before != nil {
-			<-before.done
-			t.packagesFailed = before.packagesFailed
-		}
-		work(t)
-		close(t.done)
-		n.reporter.reportChange(ctx)
-	})
-}
-
-// startOperatorPart starts packages and scripts. The report waits for them only
-// so long: what is still running then carries on, and the status follows.
-func (n *node) startOperatorPart(ctx context.Context) {
-	n.ledger.publish()
-	config := &n.id.Config
-	patience, forAddress := n.Limits.Scripts, time.Duration(0)
-	if len(config.Packages) > 0 || config.PackageUpdate {
-		patience, forAddress = patience+n.Limits.Packages, n.Limits.Address
-	} else if len(config.RunCmd) > 0 || len(config.Scripts) > 0 {
-		// Scripts often use the network, and routerd has only just been given it.
-		forAddress = n.Limits.Address / 3
+// prepare applies bootcmd, write_files and users. A rescue does not repeat them.
+func (a *applier) prepare(ctx context.Context, f *decide.Facts, d decide.Desired) bool {
+	if d.Prepare == nil || d.Prepare == f.Done.Prepared {
+		return false
 	}
-	n.nextTurn(ctx, n.applier(), func(t *turn) {
-		start := time.Now()
-		if forAddress > 0 {
-			n.awaitAddress(ctx, forAddress)
-		}
-		done := make(chan diag.List, 1)
-		go func() {
-			n.installPackages(ctx, t)
-			done <- t.applier.Late(ctx)
-		}()
-		report := func(problems ...diag.Problem) {
-			n.ledger.note("operator", problems...)
-			n.ledger.setTiming("operator", start)
-			n.reporter.report(ctx)
-		}
-		select {
-		case problems := <-done:
-			report(problems...)
-		case <-time.After(patience):
-			report(diag.Warningf(code.ScriptsRunning, "packages or scripts are still running after %v", patience))
-			n.ledger.note("operator", <-done...)
-		}
-	})
+	f.Done.Prepared = d.Prepare
+	a.remember(f)
+	f.Notes.Set("early", a.cloudConfig(f, d.Identity).Early(ctx)...)
+	return true
 }
 
-func (n *node) installPackages(ctx context.Context, t *turn) {
-	problems := t.applier.Packages(ctx)
-	t.packagesFailed = problems.HasErrors()
-	n.ledger.note("packages", problems...)
-}
-
-// retryPackages is for when an outage has ended. Scripts are not run again: that may not be safe.
-func (n *node) retryPackages(ctx context.Context) {
-	n.nextTurn(ctx, n.operator.applier, func(t *turn) {
-		if t.packagesFailed {
-			n.awaitAddress(ctx, n.Limits.Address)
-			n.installPackages(ctx, t)
+// startOperatorPart runs the packages and scripts in the background, so that they hold up
+// nothing. Packages that failed are tried again. Scripts are not: that may not be safe.
+func (a *applier) startOperatorPart(_ context.Context, f *decide.Facts, d decide.Desired) bool {
+	if d.Script == nil && !d.Packages || f.Done.Operator.Busy {
+		return false
+	}
+	if f.Done.Operator.Busy, f.Done.Operator.Since = true, f.Now; d.Script != nil {
+		f.Done.Scripted = d.Script
+	}
+	part := a.cloudConfig(f, d.Identity)
+	a.errands.start("operator", func(ctx context.Context, tell func(news)) news {
+		packages := part.Packages(ctx)
+		tell(func(f *decide.Facts) {
+			f.Notes.Set("packages", packages...)
+			if f.Done.Operator.PackagesFailed = ""; packages.HasErrors() {
+				f.Done.Operator.PackagesFailed = d.Circumstances
+			}
+		})
+		var scripts diag.List
+		if d.Script != nil {
+			scripts = part.Late(ctx)
+		}
+		return func(f *decide.Facts) {
+			if f.Done.Operator.Busy = false; d.Script != nil {
+				f.Notes.Set("operator", scripts...)
+			}
+			f.Done.Time("operator", f.Now-f.Done.Operator.Since)
 		}
 	})
+	return true
 }

@@ -2,6 +2,7 @@ package bootstrap
 
 import (
 	"errors"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -14,40 +15,75 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
 	"github.com/routerd-iso/routerd-iso/bootstrap/state"
 	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/decide"
 )
 
-// mountState makes the state disk available, as far as its condition allows.
-// Whatever cannot be written stays off stateDir, where routerd then has RAM.
-func (n *node) mountState(devices []blockdev.Device) diag.List {
-	device, problems, found := chooseStateDisk(devices)
-	if !found {
-		return problems
-	}
-	if refusal := n.checkFormat(device); refusal != nil {
-		return append(problems, refusal...)
-	}
-	err := n.Mount(device, n.path(stateDir))
-	if errors.Is(err, unix.EROFS) || errors.Is(err, unix.EACCES) {
-		if volumes := n.open([]blockdev.Device{device}, &problems, plan.StateLabel); len(volumes) > 0 {
-			n.machine.State = volumes[0].Files
-		}
-		return append(problems, diag.Errorf(state.CodeReadOnly, "the state disk %s is write-protected, so nothing is saved", device.Path))
-	} else if err != nil {
-		return append(problems, corruptState(err))
-	}
-	n.Log.Printf("mounted %s at %s", device.Path, stateDir)
-	n.machine.State = os.DirFS(n.path(stateDir))
-	if n.stateDisk, err = state.Open(n.path(stateDir)); err != nil {
-		return slices.Concat(problems, failure("open the state disk", err), n.giveUpState())
-	}
-	return problems
+// minFree is the room below which routerd's database fails.
+const minFree = 1 << 20
+
+// stateDisk is the node's state disk, if it has one.
+type stateDisk struct {
+	host *Host
+	// files is nil without one. writable is nil also if nothing can be saved on it.
+	files    fs.FS
+	writable *state.Disk
 }
 
-// giveUpState keeps routerd from starting on files that may be another node's.
-func (n *node) giveUpState() diag.List {
-	n.stateDisk, n.machine.State = nil, nil
-	n.Log.Printf("going on without the state disk")
-	return failure("unmount the state disk", n.Unmount(n.path(stateDir)))
+// mount makes the state disk available, as far as its condition allows.
+// Whatever cannot be written stays off stateDir, where routerd then has RAM.
+func (d *stateDisk) mount(f *decide.Facts, devices []blockdev.Device) {
+	device, problems, found := chooseStateDisk(devices)
+	if found {
+		problems = append(problems, d.mountDevice(device)...)
+	}
+	f.Notes.Set("mount", problems...)
+}
+
+func (d *stateDisk) mountDevice(device blockdev.Device) diag.List {
+	if refusal := d.checkFormat(device); refusal != nil {
+		return refusal
+	}
+	dir := d.host.path(stateDir)
+	err := d.host.Mount(device, dir)
+	if errors.Is(err, unix.EROFS) || errors.Is(err, unix.EACCES) {
+		d.files, _, _ = device.Files(d.host.path(mountDir)) // It stays open, and one problem says enough.
+		return diag.List{diag.Errorf(state.CodeReadOnly, "the state disk %s is write-protected, so nothing is saved", device.Path)}
+	} else if err != nil {
+		return diag.List{corruptState(err)}
+	}
+	d.host.Log.Printf("mounted %s at %s", device.Path, stateDir)
+	d.files = os.DirFS(dir)
+	if d.writable, err = state.Open(dir); err != nil {
+		return append(failure("open the state disk", err), d.giveUp()...)
+	}
+	return nil
+}
+
+// resume takes up whatever an earlier process has mounted.
+func (d *stateDisk) resume(writable bool) {
+	if d.files = os.DirFS(d.host.path(stateDir)); writable {
+		d.writable, _ = state.Open(d.host.path(stateDir)) // Without it nothing is saved.
+	}
+}
+
+// giveUp keeps routerd from starting on files that may be another node's.
+func (d *stateDisk) giveUp() diag.List {
+	d.files, d.writable = nil, nil
+	d.host.Log.Printf("going on without the state disk")
+	return failure("unmount the state disk", d.host.Unmount(d.host.path(stateDir)))
+}
+
+// condition says whether the disk can still be written.
+func (d *stateDisk) condition() diag.List {
+	var disk unix.Statfs_t
+	switch {
+	case d.writable == nil || unix.Statfs(d.host.path(stateDir), &disk) != nil:
+	case disk.Flags&unix.ST_RDONLY != 0:
+		return diag.List{diag.Errorf(state.CodeReadOnly, "the state disk has turned read-only after an error").WithHint("check it with e2fsck, and reboot")}
+	case disk.Bavail*uint64(disk.Bsize) < minFree || disk.Files > 0 && disk.Ffree == 0:
+		return diag.List{diag.Errorf(state.CodeFull, "the state disk is full").WithHint("free space in %s, or enlarge the disk", stateDir)}
+	}
+	return nil
 }
 
 // chooseStateDisk prefers an attached disk to the image's own partition.
@@ -76,8 +112,8 @@ func chooseStateDisk(devices []blockdev.Device) (chosen blockdev.Device, problem
 }
 
 // checkFormat looks before mounting for writing, which itself would change a disk of a newer format.
-func (n *node) checkFormat(device blockdev.Device) diag.List {
-	files, release, err := device.Files(n.path(mountDir))
+func (d *stateDisk) checkFormat(device blockdev.Device) diag.List {
+	files, release, err := device.Files(d.host.path(mountDir))
 	if err != nil {
 		// It may only need its journal replayed.
 		return nil
@@ -90,13 +126,13 @@ func (n *node) checkFormat(device blockdev.Device) diag.List {
 }
 
 // saveHabits creates and removes empty files, which no power cut can leave half written.
-func (n *node) saveHabits() error {
-	dir, err := os.Open(n.path(stateDir))
+func (d *stateDisk) saveHabits(habits plan.Habits) error {
+	dir, err := os.Open(d.host.path(stateDir))
 	if err != nil {
 		return err
 	}
 	defer dir.Close()
-	for name, wanted := range n.id.Habits.Files() {
+	for name, wanted := range habits.Files() {
 		path := filepath.Join(dir.Name(), name)
 		if _, missing := os.Stat(path); *wanted && missing != nil {
 			err = errors.Join(err, os.WriteFile(path, nil, 0o600), dir.Sync())

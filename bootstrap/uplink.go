@@ -9,30 +9,38 @@ import (
 	"slices"
 	"time"
 
-	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/netconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/network"
-	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
+	"github.com/routerd-iso/routerd-iso/internal/ask"
+	"github.com/routerd-iso/routerd-iso/internal/decide"
 )
 
-// uplink names the link that reached config_url, in this boot or else an earlier
-// one, or else the one that would. That a link is the first to be up says nothing.
-func (n *node) uplink(ctx context.Context, choice plan.Choice) (name string) {
-	if len(n.machine.NICs) == 1 && len(n.id.Network.Links) <= 1 {
-		return n.machine.NICs[0].Name
+// findUplink names the link that reached the config's server, in this boot or else an earlier
+// one, or else the one that would. That a link is the first to be up says nothing. Once the node
+// runs it keeps the answer that it has, or a change of routes would change the profiles.
+func findUplink(ctx context.Context, host *Host, f decide.Facts, answer ask.Answer) (name string) {
+	id, cards := f.Identity, f.Wiring.Cards
+	switch links := f.Wiring.AllLinks(); {
+	case f.Uplink != "" && f.Offer != nil && (!f.Offer.Failed || f.Follows()):
+		return f.Uplink
+	case len(links) == 1:
+		return links[0]
+	case answer.Uplink.IsValid() && host.Addresses()[answer.Uplink] != "":
+		return host.Addresses()[answer.Uplink]
 	}
-	if name, ok := n.Addresses()[choice.Uplink]; ok {
-		return name
+	if i := slices.IndexFunc(cards, func(card netconfig.NIC) bool { return card.MAC == id.Kept.Uplink }); i >= 0 {
+		return cards[i].Name
 	}
-	if i := slices.IndexFunc(n.machine.NICs, func(nic netconfig.NIC) bool { return nic.MAC == n.id.Kept.Uplink }); i >= 0 {
-		return n.machine.NICs[i].Name
+	address := id.Config.Routerd.Pointer.Source()
+	if proven := f.Record.Proven; proven != nil {
+		address = cmp.Or(address, proven.Origin.URL)
 	}
-	target, err := url.Parse(cmp.Or(n.id.Config.Routerd.Pointer.URL, choice.Config.URL))
-	if err != nil || target.Host == "" {
+	server, err := url.Parse(address)
+	if err != nil || server.Host == "" || !id.Habits.KeepUplink || f.Record.Run != nil {
 		return ""
 	}
-	network.Await(ctx, n.Limits.Address, func() bool {
-		name = n.Addresses()[sourceAddress(ctx, target.Hostname())]
+	network.Await(ctx, host.Limits.Address, func() bool {
+		name = host.Addresses()[sourceAddress(ctx, server.Hostname())]
 		return name != ""
 	})
 	return name
@@ -47,40 +55,4 @@ func sourceAddress(ctx context.Context, host string) netip.Addr {
 	defer conn.Close()
 	local, _ := netip.ParseAddrPort(conn.LocalAddr().String())
 	return local.Addr()
-}
-
-// uplinkProfiles returns what keeps the named link up, or nil if there is no such link.
-func (n *node) uplinkProfiles(name string) []netconfig.Profile {
-	switch link, seeded := n.id.Network.Link(name); {
-	case name == "":
-		return nil
-	case seeded && link.Kind == netconfig.Ethernet:
-		return netconfig.Config{Links: []netconfig.Link{link}}.Profiles()
-	case seeded:
-		return n.id.Network.Profiles()
-	}
-	if card, ok := n.card(name); ok {
-		return []netconfig.Profile{n.profiles.Uplink(card)}
-	}
-	return nil
-}
-
-// saveUplink is for the boots that fetch nothing. A link that is no card is saved as none.
-func (n *node) saveUplink() diag.List {
-	if n.stateDisk == nil || !n.choice.Uplink.IsValid() {
-		return nil
-	}
-	card, _ := n.card(n.Addresses()[n.choice.Uplink])
-	if card.MAC == n.id.Kept.Uplink {
-		return nil
-	}
-	return failure("save the uplink", n.stateDisk.SaveUplink(card.MAC))
-}
-
-func (n *node) card(name string) (netconfig.NIC, bool) {
-	i := slices.IndexFunc(n.machine.NICs, func(nic netconfig.NIC) bool { return nic.Name == name })
-	if i < 0 {
-		return netconfig.NIC{}, false
-	}
-	return n.machine.NICs[i], true
 }

@@ -24,7 +24,7 @@ func TestUplinkOfABootThatFetchesNothing(t *testing.T) {
 		m.addNIC("ens4", "52:54:00:00:00:02")
 		m.Addresses, m.Limits.Address = addresses, limit
 		wantVerdict(t, m.boot(), "result=ok hostname=rt07 provider=nocloud config="+source, warnings...)
-		if kept := m.read("/etc/systemd/network/80-routerd-uplink.network"); warnings == nil && !strings.Contains(kept, firstMAC) {
+		if kept := m.read("/etc/systemd/network/80-routerd-keep-ens3.network"); warnings == nil && !strings.Contains(kept, firstMAC) {
 			t.Errorf("the uplink's profile is %q", kept)
 		}
 		return m
@@ -32,9 +32,12 @@ func TestUplinkOfABootThatFetchesNothing(t *testing.T) {
 	boot(both, time.Minute, "url")
 	boot(lanOnly, 0, "cache")
 
-	if err := os.Remove(filepath.Join(disk, "uplink-mac")); err != nil {
-		t.Fatal(err)
+	forget := func() {
+		if err := os.Remove(filepath.Join(disk, "uplink-mac")); err != nil {
+			t.Fatal(err)
+		}
 	}
+	forget()
 	var looks atomic.Int32
 	boot(func() map[netip.Addr]string {
 		if looks.Add(1) < 4 {
@@ -42,7 +45,8 @@ func TestUplinkOfABootThatFetchesNothing(t *testing.T) {
 		}
 		return both()
 	}, time.Minute, "cache")
-	if m := boot(lanOnly, 0, "cache", "uplink_unknown"); !slices.Equal(m.profiles(), []string{"80-dhcp.network"}) {
+	forget()
+	if m := boot(lanOnly, 0, "cache", "uplink_unknown"); !slices.Equal(m.profiles(), []string{"80-routerd-keep-ens3.network", "80-routerd-keep-ens4.network"}) {
 		t.Errorf("profiles %v", m.profiles())
 	}
 }

@@ -2,6 +2,7 @@
 package network
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"net"
@@ -21,14 +22,14 @@ const (
 )
 
 // NICs returns the Ethernet cards of the machine at root, in the order of their buses.
+// It leaves out a card whose name udev may yet change.
 func NICs(root string) []netconfig.NIC {
 	links, _ := filepath.Glob(filepath.Join(root, "sys/class/net/*"))
 	var nics []netconfig.NIC
 	bus := map[string]string{}
 	for _, link := range links {
-		device, err := filepath.EvalSymlinks(filepath.Join(link, "device"))
-		// A card that has a master this early is the twin of a Hyper-V link.
-		if err != nil || attribute(link, "type") != hardwareEthernet || exists(link, "wireless") || exists(link, "master") {
+		device, isCard := deviceOf(link)
+		if !isCard || !named(root, link) {
 			continue
 		}
 		nic := netconfig.NIC{Name: filepath.Base(link), MAC: attribute(link, "address")}
@@ -39,6 +40,29 @@ func NICs(root string) []netconfig.NIC {
 	}
 	slices.SortStableFunc(nics, func(a, b netconfig.NIC) int { return cmp.Compare(bus[a.Name], bus[b.Name]) })
 	return nics
+}
+
+// Naming reports whether NICs leaves out a card that udev has not finished with.
+func Naming(root string) bool {
+	links, _ := filepath.Glob(filepath.Join(root, "sys/class/net/*"))
+	return slices.ContainsFunc(links, func(link string) bool {
+		_, isCard := deviceOf(link)
+		return isCard && !named(root, link)
+	})
+}
+
+func deviceOf(link string) (device string, isCard bool) {
+	device, err := filepath.EvalSymlinks(filepath.Join(link, "device"))
+	// A card that has a master from the start is the twin of a Hyper-V link.
+	return device, err == nil && attribute(link, "type") == hardwareEthernet && !exists(link, "wireless") && !exists(link, "master")
+}
+
+// named reports whether udev has finished with a link. That its queue is empty does
+// not say so: on a loaded machine it is empty between one card and the next.
+func named(root, link string) bool {
+	index := attribute(link, "ifindex")
+	record, err := os.ReadFile(filepath.Join(root, "run/udev/data/n"+index))
+	return index == "" || err == nil && !bytes.Contains(record, []byte("ID_RENAMING=1")) && !bytes.Contains(record, []byte("ID_PROCESSING=1"))
 }
 
 func attribute(dir, name string) string {

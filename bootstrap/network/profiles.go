@@ -2,6 +2,7 @@ package network
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,18 +11,18 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/netconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/systemd"
+	"github.com/routerd-iso/routerd-iso/internal/wiring"
 )
 
 const (
 	profileDir    = "etc/systemd/network"
-	dhcpProfile   = "80-dhcp.network"
-	uplinkProfile = "80-routerd-uplink.network"
-	// retiredDir has a copy of each profile that was removed.
+	dhcpProfile   = wiring.DHCPProfile
+	uplinkProfile = wiring.DerivedPrefix + "uplink.network"
+	// retiredDir has a copy of each profile that was removed, as it was the first time.
 	retiredDir   = "run/routerd-bootstrap/network"
 	resolverFile = "run/systemd/resolved.conf.d/50-routerd-bootstrap.conf"
 	// networkdState has a file for each link, and appears once networkd is running.
@@ -39,11 +40,22 @@ type Profiles struct {
 	current []netconfig.Profile
 }
 
-// Own takes charge of the profiles of the machine at root. limit bounds each wait for networkd.
+// Own takes charge of the profiles of the machine at root, as the image or an earlier
+// process left them. limit bounds each wait for networkd.
 func Own(root string, run systemd.Runner, limit time.Duration) *Profiles {
 	p := &Profiles{root: root, run: run, limit: limit}
-	p.dhcp, _ = os.ReadFile(filepath.Join(root, profileDir, dhcpProfile)) // An overlay may have emptied it.
-	p.current = []netconfig.Profile{p.DHCP()}
+	var err error
+	if p.dhcp, err = os.ReadFile(filepath.Join(root, retiredDir, dhcpProfile)); err != nil {
+		p.dhcp, _ = os.ReadFile(filepath.Join(root, profileDir, dhcpProfile)) // An overlay may have emptied it.
+	}
+	for _, pattern := range []string{netconfig.ProfilePrefix + "*", dhcpProfile, wiring.DerivedPrefix + "*", releaseProfile} {
+		paths, _ := filepath.Glob(filepath.Join(root, profileDir, pattern))
+		for _, path := range paths {
+			if content, err := os.ReadFile(path); err == nil {
+				p.current = append(p.current, netconfig.Profile{Name: filepath.Base(path), Content: content})
+			}
+		}
+	}
 	return p
 }
 
@@ -59,7 +71,9 @@ func (p *Profiles) Uplink(nic netconfig.NIC) netconfig.Profile {
 
 // Are reports whether these are the only bootstrap profiles.
 func (p *Profiles) Are(wanted ...netconfig.Profile) bool {
-	return slices.EqualFunc(p.current, wanted, func(a, b netconfig.Profile) bool { return a.Name == b.Name && bytes.Equal(a.Content, b.Content) })
+	return len(p.current) == len(wanted) && !slices.ContainsFunc(wanted, func(w netconfig.Profile) bool {
+		return !slices.ContainsFunc(p.current, func(c netconfig.Profile) bool { return c.Name == w.Name && bytes.Equal(c.Content, w.Content) })
+	})
 }
 
 // Set makes these the only bootstrap profiles. It returns once networkd has
@@ -80,13 +94,7 @@ func (p *Profiles) Set(ctx context.Context, wanted ...netconfig.Profile) error {
 		}
 	}
 	p.current = wanted
-	if err := errors.Join(append(errs, p.reload(ctx))...); err != nil {
-		return err
-	}
-	if !Await(ctx, p.limit, func() bool { return !p.inUse(removed) }) {
-		return errors.New("systemd-networkd has not let go of its links")
-	}
-	return nil
+	return errors.Join(append(errs, p.release(ctx, removed))...)
 }
 
 // write leaves an unchanged file alone, because networkd restarts DHCP for a newer one.
@@ -100,6 +108,9 @@ func (p *Profiles) write(profile netconfig.Profile) error {
 
 func (p *Profiles) retire(profile netconfig.Profile) error {
 	dir := filepath.Join(p.root, retiredDir)
+	if exists(dir, profile.Name) {
+		return nil
+	}
 	return errors.Join(os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, profile.Name), profile.Content, 0o644))
 }
 
@@ -127,32 +138,10 @@ func remove(path string) error {
 	return nil
 }
 
-func (p *Profiles) reload(ctx context.Context) error {
-	// The bootstrap starts before networkd does, and before the bus that networkctl needs.
-	running := Await(ctx, p.limit, func() bool { return exists(p.root, networkdState+"/state") && exists(p.root, busSocket) })
-	if running && p.run(ctx, "networkctl", "reload") == nil {
-		return nil
-	}
-	return p.run(ctx, "systemctl", "restart", "systemd-networkd.service")
-}
-
-// inUse reports whether networkd still manages a link by one of the profiles.
-func (p *Profiles) inUse(names []string) bool {
-	links, _ := filepath.Glob(filepath.Join(p.root, networkdState, "links/*"))
-	return slices.ContainsFunc(links, func(link string) bool {
-		state := strings.Fields(attribute(link, ""))
-		return !slices.Contains(state, "ADMIN_STATE=unmanaged") && slices.ContainsFunc(names, func(name string) bool {
-			return slices.Contains(state, "NETWORK_FILE=/"+profileDir+"/"+name)
-		})
-	})
-}
-
 // SetDNS gives the resolver name servers and search domains that belong to no link, or takes them away.
 func (p *Profiles) SetDNS(ctx context.Context, servers []netip.Addr, domains []string) error {
-	if len(servers)+len(domains) == 0 && !exists(p.root, resolverFile) {
-		return nil
-	}
-	text := "[Resolve]\n"
+	const none = "[Resolve]\n"
+	text := none
 	for _, server := range servers {
 		text += "DNS=" + server.String() + "\n"
 	}
@@ -160,6 +149,9 @@ func (p *Profiles) SetDNS(ctx context.Context, servers []netip.Addr, domains []s
 		text += "Domains=" + domain + "\n"
 	}
 	path := filepath.Join(p.root, resolverFile)
+	if old, _ := os.ReadFile(path); cmp.Or(string(old), none) == text {
+		return nil
+	}
 	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o644)); err != nil {
 		return err
 	}

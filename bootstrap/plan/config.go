@@ -9,9 +9,9 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/fetch"
-	"github.com/routerd-iso/routerd-iso/bootstrap/routerconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
 	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/wiring"
 )
 
 // Choice is the config that a node is to run.
@@ -92,7 +92,7 @@ func (m *Machine) fromDisk(_ context.Context, id *Identity) (*Choice, error) {
 		return local(b), nil
 	}
 	for _, volume := range m.ConfigDisks {
-		if id.Config.Routerd.Pointer.URL == "" && !(configDisk{volume}).offersOtherwise(id.names) {
+		if id.Config.Routerd.Pointer.Source() == "" && !(configDisk{volume}).offersOtherwise(id) {
 			return nil, diag.Errorf(code.ConfigNotFound, "%s has no config for %s", volume.Name, id.Hostname).
 				WithHint("add router.yaml or %s/%s.yaml", hostsDir, id.Hostname)
 		}
@@ -104,7 +104,7 @@ func (m *Machine) request(id *Identity) fetch.Request {
 	pointer := id.Config.Routerd.Pointer
 	request := fetch.Request{
 		URL: pointer.URL, SHA256: pointer.SHA256, PublicKey: pointer.PublicKey, SignatureURL: pointer.SignatureURL,
-		TrustedKeys: m.Image.TrustedKeys, RequireSignature: m.Image.RequireSignature, Hostname: cmp.Or(id.Config.FullName(), id.Hostname),
+		HostKey: m.HostKey, TrustedKeys: m.Image.TrustedKeys, RequireSignature: m.Image.RequireSignature, Hostname: cmp.Or(id.Config.FullName(), id.Hostname),
 	}
 	if cached := id.Kept.Config; cached != nil {
 		request.LastVersion = cached.Bundle.Metadata.Version
@@ -156,7 +156,8 @@ func (m *Machine) fromImage(context.Context, *Identity) (*Choice, error) {
 }
 
 func (m *Machine) generated(_ context.Context, id *Identity) (*Choice, error) {
-	choice := local(&bundle.Bundle{Config: routerconfig.Default(id.Hostname, id.Network.defaults)})
+	wired := wiring.Wiring{Seeded: id.Network.Config, Cards: m.NICs}
+	choice := local(&bundle.Bundle{Config: wired.Generate(id.Hostname)})
 	choice.Generated = true
 	return choice, nil
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/source"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/nodekey"
 )
 
 const hostsDir = "routerd/hosts"
@@ -117,15 +118,14 @@ func (d configDisk) read(problems *diag.List, paths ...string) (data []byte, nam
 	return data, name, err == nil
 }
 
-func (m *Machine) diskKeys(id *Identity) []string {
+func (m *Machine) diskKeys(id *Identity) (keys []string, problems diag.List) {
 	paths := id.names.places("authorized_keys")
-	data, name, _ := m.diskWith(&id.Problems, "authorized_keys file", paths).read(&id.Problems, paths...)
+	data, name, _ := m.diskWith(&problems, "authorized_keys file", paths).read(&problems, paths...)
 	if len(data) == 0 {
-		return nil
+		return nil, problems
 	}
 	keys, found := userdata.ParseAuthorizedKeys("config-disk/"+name, data)
-	id.Problems = append(id.Problems, found...)
-	return keys
+	return keys, append(problems, found...)
 }
 
 // diskWithConfig also warns of secrets on the other disks: a config brings its own.
@@ -157,8 +157,11 @@ func (d configDisk) bundle(names nodeNames) (*bundle.Bundle, error) {
 }
 
 // offersOtherwise reports whether the disk is of use to a node for which it has no config.
-func (d configDisk) offersOtherwise(names nodeNames) bool {
-	name, _ := d.find(append(names.places("authorized_keys"), userDataPaths...)...)
+func (d configDisk) offersOtherwise(id *Identity) bool {
+	if key, _ := nodekey.FromDisk(d.Files, id.Hostname); key != nil {
+		return true
+	}
+	name, _ := d.find(append(id.names.places("authorized_keys"), userDataPaths...)...)
 	others, _ := d.find(hostsDir)
 	return name != "" && others == ""
 }

@@ -34,8 +34,16 @@ func (m *Machine) readDocuments(id *Identity, seed *source.Seed) documents {
 	return documents{onDisk, user, vendor}
 }
 
-func (docs documents) damaged() bool {
-	return slices.ContainsFunc(docs, func(d *userdata.Document) bool { return d.Damaged })
+// says returns what the strongest document that may speak of some keys has of them.
+func (docs documents) says(keys ...string) setting {
+	for _, doc := range docs {
+		if presence := doc.Says(keys...); presence.Unreadable() {
+			return unreadable
+		} else if presence == userdata.Given {
+			return given
+		}
+	}
+	return absent
 }
 
 func (docs documents) meantToLock() bool {

@@ -15,12 +15,14 @@ func (h *Habits) Files() map[string]*bool {
 	return map[string]*bool{"keep-uplink-dhcp": &h.KeepUplink, "console-locked": &h.LockConsole}
 }
 
-func (m *Machine) recallHabits(id *Identity) {
+// keptHabits returns those on the state disk, unless it is another node's.
+func (m *Machine) keptHabits(id *Identity) (kept Habits) {
 	if clone := id.Config.Hostname != "" && id.Kept.Identity.Hostname == ""; m.State == nil || clone {
-		return
+		return kept
 	}
-	for name, set := range id.Habits.Files() {
+	for name, set := range kept.Files() {
 		_, err := fs.Stat(m.State, name)
-		*set = *set || err == nil
+		*set = err == nil
 	}
+	return kept
 }

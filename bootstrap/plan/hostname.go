@@ -63,7 +63,7 @@ func (m *Machine) chooseHostname(id *Identity, names naming, meta userdata.MetaD
 		}
 	}
 	if m.State != nil {
-		kept, problems := state.ReadAs(m.State, id.Config.Hostname)
+		kept, problems := state.ReadAs(m.State, id.Config.FullName())
 		id.Kept, id.Problems = kept, append(id.Problems, problems...)
 	}
 	id.Hostname = cmp.Or(id.Config.Hostname, id.Kept.Identity.Hostname)

@@ -45,20 +45,7 @@ func (m *Machine) Identify(seed *source.Seed, complete bool) *Identity {
 	m.chooseHostname(id, docs.naming(seed.Meta), seed.Meta)
 	id.names = namesOf(id.Hostname, m.NICs)
 	id.disk = m.diskWithConfig(id)
-	keysFromState := id.chooseKeys(seed, m.diskKeys(id), complete)
-
-	unheard := !complete || id.Provider == source.None && id.UserData.SHA256 == nil
-	lockGiven := id.Config.HasPassword() || id.Config.DisableRoot
-	lockLost := !lockGiven && docs.meantToLock()
-	id.Habits = Habits{KeepUplink: id.Config.Routerd.KeepUplinkDHCP, LockConsole: lockGiven || lockLost}
-	if unheard || id.Problems.HasErrors() {
-		m.recallHabits(id)
-	}
-	if unheard || keysFromState || docs.damaged() || lockLost && id.Problems.HasErrors() {
-		RecallLogin(&id.Config, id.Kept.Identity.Login)
-	}
-	m.dropUselessKeys(id)
-	id.NeedsConsole = complete && !lockGiven && !id.HasKeys()
+	m.settleLogin(id, docs, seed, complete)
 	id.Network = m.network(seed, &id.Problems)
 	return id
 }

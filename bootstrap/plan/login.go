@@ -11,15 +11,61 @@ import (
 
 const rootUser = "root"
 
-// chooseKeys falls back on the state disk's keys only when the seed cannot
-// speak for itself. Otherwise a key taken out of a seed would never stop working.
-func (id *Identity) chooseKeys(seed *source.Seed, onDisk []string, complete bool) (fromState bool) {
-	keys := slices.Concat(id.Config.AuthorizedKeys, seed.Meta.AuthorizedKeys, onDisk)
-	silent := id.Config.Hostname == "" || seed.Provider == source.None || id.Problems.HasErrors()
-	if !complete || len(keys) == 0 && silent {
-		keys = append(keys, id.Kept.Identity.AuthorizedKeys...)
-		fromState = len(id.Kept.Identity.AuthorizedKeys) > 0
+// setting is what the sources say of one thing. The state disk stands in for a setting
+// only while it is unreadable. Otherwise one taken out of a seed would never stop working.
+type setting int
+
+const (
+	absent setting = iota
+	given
+	// unreadable is a bad value, or none from a source that is damaged, missing or out of reach.
+	unreadable
+)
+
+// settleLogin sets the keys, the login user and the habits.
+func (m *Machine) settleLogin(id *Identity, docs documents, seed *source.Seed, complete bool) {
+	unheard := !complete || id.Provider == source.None && id.UserData.SHA256 == nil
+	lost := func(keys ...string) bool {
+		says := docs.says(keys...)
+		return says == unreadable || says == absent && unheard
 	}
+	habits, kept, config := m.keptHabits(id), id.Kept.Identity, &id.Config
+
+	onDisk, diskProblems := m.diskKeys(id)
+	id.Problems = append(id.Problems, diskProblems...)
+	// Meta-data and a config disk have keys too, and a seed that does not even name the node is no word on them.
+	othersLost := seed.Problems.HasErrors() || diskProblems.HasErrors() || config.Hostname == "" || id.Provider == source.None
+	keys := slices.Concat(config.AuthorizedKeys, seed.Meta.AuthorizedKeys, onDisk)
+	says := docs.says("ssh_authorized_keys")
+	recallKeys := !complete || len(keys) == 0 && (says == unreadable || says == absent && othersLost)
+	if recallKeys {
+		keys = append(keys, kept.AuthorizedKeys...)
+	}
+	id.setKeys(keys)
+
+	lockGiven := config.HasPassword() || config.DisableRoot
+	lockLost := !lockGiven && (docs.meantToLock() || habits.LockConsole && lost("password", "chpasswd", "disable_root"))
+	id.Habits = Habits{
+		KeepUplink:  config.Routerd.KeepUplinkDHCP || habits.KeepUplink && lost("routerd.keep_uplink_dhcp"),
+		LockConsole: lockGiven || lockLost,
+	}
+	if len(config.KeepLinks) == 0 && lost("routerd.keep_links") {
+		config.KeepLinks = kept.KeepLinks
+	}
+	// Remembered keys open only the account that they did.
+	recalled := recallKeys && len(kept.AuthorizedKeys) > 0
+	if !recalled && !lost("disable_root") {
+		kept.Login.DisableRoot = false
+	}
+	if !recalled && !lost("user") {
+		kept.Login = state.Login{DisableRoot: kept.Login.DisableRoot}
+	}
+	RecallLogin(config, kept.Login)
+	m.dropUselessKeys(id)
+	id.NeedsConsole = complete && !lockGiven && !id.HasKeys()
+}
+
+func (id *Identity) setKeys(keys []string) {
 	seen := map[string]bool{}
 	for _, key := range keys {
 		if fingerprint := userdata.Fingerprint(key); fingerprint != "" && !seen[fingerprint] {
@@ -27,7 +73,6 @@ func (id *Identity) chooseKeys(seed *source.Seed, onDisk []string, complete bool
 			id.Keys = append(id.Keys, key)
 		}
 	}
-	return fromState
 }
 
 // RecallLogin fills in what config does not say of the login user, so that keys
@@ -59,8 +104,9 @@ func (id *Identity) HasKeys() bool {
 // a clone, so the default is left out.
 func (id *Identity) ToKeep() state.Identity {
 	user := id.Config.DefaultUser
-	keep := state.Identity{Hostname: id.Config.Hostname, Details: state.Details{
+	keep := state.Identity{Hostname: id.Config.Hostname, FQDN: id.Config.FullName(), Details: state.Details{
 		OtherNames: id.otherNames,
+		KeepLinks:  id.Config.KeepLinks,
 		Login:      state.Login{User: user.Name, Sudo: user.Sudo, NoSudo: user.NoSudo, DisableRoot: id.Config.DisableRoot},
 	}}
 	if !id.loginDisabled {

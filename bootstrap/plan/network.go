@@ -6,29 +6,19 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/netconfig"
-	"github.com/routerd-iso/routerd-iso/bootstrap/routerconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/source"
+	"github.com/routerd-iso/routerd-iso/internal/wiring"
 )
 
 // Network is the bootstrap network that the seed asks for.
 type Network struct {
 	netconfig.Config
-	// defaults are the links of the generated config.
-	defaults []routerconfig.Link
 }
 
 func (m *Machine) network(seed *source.Seed, problems *diag.List) Network {
-	asked, found := netconfig.Parse("network-config", seed.Network)
-	bound, unbound := asked.Bind(m.NICs)
-	*problems = slices.Concat(*problems, found, unbound)
-	n := Network{Config: bound}
-	for _, nic := range m.NICs {
-		link, _ := n.Link(nic.Name)
-		if !n.carriesAnother(link) {
-			n.defaults = append(n.defaults, defaultLink(nic.Name, link))
-		}
-	}
-	return n
+	wired, found := wiring.Plan(seed.Network, m.NICs, nil)
+	*problems = append(*problems, found...)
+	return Network{wired.Seeded}
 }
 
 // Link returns the settings that the seed gives the link of that name, if any.
@@ -40,12 +30,8 @@ func (n Network) Link(name string) (netconfig.Link, bool) {
 	return n.Links[i], true
 }
 
-func (n Network) carriesAnother(link netconfig.Link) bool {
-	return slices.ContainsFunc(n.Links, func(upper netconfig.Link) bool { return slices.Contains(upper.Lower, link.ID) })
-}
-
-// OutgrowsDefault reports whether the node would lose an address or a route that the seed
-// gave it, were it left with the generated config alone.
+// OutgrowsDefault reports whether the seed asks for more than IPv4 addresses on cards,
+// with gateways in their subnets.
 func (n Network) OutgrowsDefault() bool {
 	return slices.ContainsFunc(n.Links, func(l netconfig.Link) bool {
 		unusual := func(r netconfig.Route) bool {
@@ -58,7 +44,7 @@ func (n Network) OutgrowsDefault() bool {
 
 // NeedsMoreThanDHCP reports whether the seed gives a link what a lease on each card would not.
 func (n Network) NeedsMoreThanDHCP() bool {
-	return slices.ContainsFunc(n.Links, func(l netconfig.Link) bool { return len(l.Addresses) > 0 }) || n.OutgrowsDefault()
+	return wiring.Wiring{Seeded: n.Config}.NeedsMoreThanDHCP()
 }
 
 // Resolver returns the seed's name servers and search domains, which the generated config has no place for.
@@ -67,14 +53,4 @@ func (n Network) Resolver() (servers []netip.Addr, domains []string) {
 		servers, domains = append(servers, link.DNS...), append(domains, link.Search...)
 	}
 	return servers, domains
-}
-
-func defaultLink(name string, asked netconfig.Link) routerconfig.Link {
-	link := routerconfig.Link{Name: name, MTU: asked.MTU, DHCP: asked.DHCP4, Addresses: asked.Addresses, Gateways: asked.Gateways()}
-	for _, route := range asked.Routes {
-		if route.To.Bits() > 0 && route.Via.IsValid() {
-			link.Routes = append(link.Routes, routerconfig.Route{To: route.To, Via: route.Via})
-		}
-	}
-	return link
 }

@@ -37,6 +37,8 @@ type Machine struct {
 	Validator routerconfig.Validator
 	// Client fetches config_url. If it is nil, the URL is taken on trust.
 	Client *fetch.Client
+	// HostKey is the private Ed25519 host key, which opens an encrypted bundle.
+	HostKey []byte
 	// AwaitNetwork, if set, is called before the network is first needed.
 	AwaitNetwork func(context.Context)
 }

@@ -2,6 +2,7 @@ package routerconfig
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -15,17 +16,23 @@ type Link struct {
 	Name string
 	MTU  int
 	// DHCP asks for a lease beside the static addresses.
-	DHCP      bool
-	Addresses []netip.Prefix
-	Gateways  []netip.Addr
+	DHCP bool
+	// NoDHCP is for a link that is to have no lease, even without such an address.
+	NoDHCP bool
+	// DHCPMetric, NoDHCPRoutes and NoDHCPDNS adjust what a lease brings.
+	DHCPMetric              int
+	NoDHCPRoutes, NoDHCPDNS bool
+	Addresses               []netip.Prefix
+	Gateways                []netip.Addr
 	// Routes are those besides the default routes through Gateways.
 	Routes []Route
 }
 
-// Route is a static route through a gateway.
+// Route is a static route. Via is the zero value for one without a gateway.
 type Route struct {
-	To  netip.Prefix
-	Via netip.Addr
+	To     netip.Prefix
+	Via    netip.Addr
+	Metric int
 }
 
 type resource[Spec any] struct {
@@ -50,22 +57,29 @@ type netSpec struct {
 	Interface   string `yaml:"interface,omitempty"`
 	Address     string `yaml:"address,omitempty"`
 	Destination string `yaml:"destination,omitempty"`
-	Via         string `yaml:"via,omitempty"`
+	Gateway     string `yaml:"gateway,omitempty"`
+	Device      string `yaml:"device,omitempty"`
+	Metric      int    `yaml:"metric,omitempty"`
+	RouteMetric int    `yaml:"routeMetric,omitempty"`
+	UseRoutes   *bool  `yaml:"useRoutes,omitempty"`
+	UseDNS      *bool  `yaml:"useDNS,omitempty"`
 }
 
 // Default returns a config that only keeps the node reachable: each link has
 // its static IPv4 addresses and routes, and a DHCP client if it asks for one or has no such address.
+// IPv6 is left out, because routerd has no resource for a static address, route or DHCPv6 lease.
 func Default(hostname string, links []Link) []byte {
 	router := resource[routerSpec]{APIVersion: apiGroup + "v1alpha1", Kind: "Router"}
 	router.Metadata.Name = resourceName(hostname, "routerd-live")
 	var taken []string
+	used := metrics{}
 	for _, link := range links {
 		name := resourceName(link.Name, "link")
 		for slices.Contains(taken, name) {
 			name += "x"
 		}
 		taken = append(taken, name)
-		router.Spec.Resources = append(router.Spec.Resources, link.resources(name)...)
+		router.Spec.Resources = append(router.Spec.Resources, link.resources(name, used)...)
 	}
 	out := bytes.NewBufferString("# Written by routerd-bootstrap. It only keeps this node reachable.\n")
 	enc := yaml.NewEncoder(out)
@@ -75,7 +89,7 @@ func Default(hostname string, links []Link) []byte {
 	return out.Bytes()
 }
 
-func (l Link) resources(name string) []resource[netSpec] {
+func (l Link) resources(name string, used metrics) []resource[netSpec] {
 	var resources []resource[netSpec]
 	add := func(kind, name string, spec netSpec) {
 		r := resource[netSpec]{APIVersion: "net.routerd.net/v1alpha1", Kind: kind, Spec: spec}
@@ -90,25 +104,64 @@ func (l Link) resources(name string) []resource[netSpec] {
 			add("IPv4StaticAddress", fmt.Sprintf("%s-address%d", name, i+1), netSpec{Interface: name, Address: address.String()})
 		}
 	}
-	if l.DHCP || !static {
-		add("DHCPv4Client", name+"-dhcpv4", netSpec{Interface: name})
+	if l.DHCP || !static && !l.NoDHCP {
+		metric := used.take(Route{To: everywhere, Metric: cmp.Or(l.DHCPMetric, leaseMetric)})
+		add("DHCPv4Client", name+"-dhcpv4", netSpec{Interface: name, RouteMetric: metric, UseRoutes: offIf(l.NoDHCPRoutes), UseDNS: offIf(l.NoDHCPDNS)})
 	}
+	// On Linux routerd applies IPv4Route, and only checks IPv4StaticRoute.
 	for i, route := range l.routes() {
-		kind := "IPv6StaticRoute"
-		if route.Via.Is4() {
-			kind = "IPv4StaticRoute"
+		spec := netSpec{Destination: route.To.String(), Device: l.Name, Metric: used.take(route)}
+		if route.Via.IsValid() {
+			spec.Gateway = route.Via.String()
 		}
-		add(kind, fmt.Sprintf("%s-route%d", name, i+1), netSpec{Interface: name, Destination: route.To.Masked().String(), Via: route.Via.String()})
+		add("IPv4Route", fmt.Sprintf("%s-route%d", name, i+1), spec)
 	}
 	return resources
 }
 
-func (l Link) routes() []Route {
-	var routes []Route
-	for _, gateway := range l.Gateways {
-		routes = append(routes, Route{To: netip.PrefixFrom(gateway, 0), Via: gateway})
+func offIf(off bool) *bool {
+	if off {
+		return new(false)
 	}
-	return slices.DeleteFunc(append(routes, l.Routes...), func(r Route) bool { return !r.To.IsValid() || !r.Via.IsValid() })
+	return nil
+}
+
+// routes returns the IPv4 routes. A gateway outside the link's static subnets first gets a route of its own.
+func (l Link) routes() (routes []Route) {
+	var asked []Route
+	for _, gateway := range l.Gateways {
+		asked = append(asked, Route{To: netip.PrefixFrom(gateway, 0), Via: gateway})
+	}
+	for _, route := range append(asked, l.Routes...) {
+		if !route.To.Addr().Is4() || route.Via.Is6() {
+			continue
+		}
+		near := slices.ContainsFunc(l.Addresses, func(a netip.Prefix) bool { return a.Contains(route.Via) })
+		if toGateway := (Route{To: netip.PrefixFrom(route.Via, 32)}); route.Via.IsValid() && !near && !slices.Contains(routes, toGateway) {
+			routes = append(routes, toGateway)
+		}
+		route.To = route.To.Masked()
+		routes = append(routes, route)
+	}
+	return routes
+}
+
+// leaseMetric is the one that systemd-networkd gives a lease's routes.
+const leaseMetric = 1024
+
+var everywhere = netip.PrefixFrom(netip.IPv4Unspecified(), 0)
+
+// metrics keeps routes to one place apart: routerd would replace one by the next.
+type metrics map[Route]bool
+
+// take returns the route's own metric, or the next that is free.
+func (used metrics) take(route Route) int {
+	route.Via = netip.Addr{}
+	for used[route] {
+		route.Metric++
+	}
+	used[route] = true
+	return route.Metric
 }
 
 // resourceName reduces text to lower-case letters, digits and hyphens.

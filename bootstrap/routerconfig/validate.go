@@ -13,10 +13,12 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/bootstrap/internal/reason"
 )
 
 const (
-	defaultTimeout = 30 * time.Second
+	// defaultTimeout is long because a slow check says nothing against a config.
+	defaultTimeout = 2 * time.Minute
 	maxOutput      = 64 << 10
 )
 
@@ -24,7 +26,7 @@ const (
 type Validator struct {
 	// Program is the path of routerd, or "" where there is none.
 	Program string
-	// Timeout bounds routerd's run: 30 s if zero.
+	// Timeout bounds routerd's run: 2 minutes if zero.
 	Timeout time.Duration
 }
 
@@ -50,7 +52,7 @@ func (v Validator) Validate(ctx context.Context, b *bundle.Bundle) error {
 	case ctx.Err() != nil:
 		return diag.Errorf(CodeInvalid, "cannot check the config: routerd validate did not finish in time")
 	case errors.As(err, &exit):
-		return diag.Errorf(CodeInvalid, "routerd rejects the config: %s", cmp.Or(reason(output, doc.Root, b.Secrets), exit.String()))
+		return diag.Errorf(CodeInvalid, "routerd rejects the config: %s", cmp.Or(reason.Of(output, doc.Root, b.Secrets), exit.String()))
 	}
 	return diag.Errorf(CodeInvalid, "cannot check the config: %v", err)
 }

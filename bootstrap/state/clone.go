@@ -11,18 +11,18 @@ import (
 	"github.com/routerd-iso/routerd-iso/internal/atomicfile"
 )
 
-// changeOwner gives the disk to hostname. Saving the record is the one step
+// changeOwner gives the disk to the node of next. Saving the record is the one step
 // that decides whose the files at the top are, and the top is empty by then.
-func (d *Disk) changeOwner(old record, hostname string) error {
-	if old.isClone(hostname) {
-		if err := d.setAside(aside(old.Hostname)); err != nil {
+func (d *Disk) changeOwner(old, next record) error {
+	if old.isClone(next.owner()) {
+		if err := d.setAside(aside(old.owner())); err != nil {
 			return err
 		}
 	}
-	if err := d.saveRecord(hostname); err != nil {
+	if err := d.saveRecord(next); err != nil {
 		return err
 	}
-	return d.bringBack(hostname)
+	return d.bringBack(next)
 }
 
 // setAside moves the owner's files into dir. That includes routerd's own, which
@@ -60,13 +60,18 @@ func (d *Disk) moveOver(from, to string) error {
 	return d.w.Rename(from, to)
 }
 
-// bringBack moves what was set aside for hostname to the top. A file that is
-// there already is the newer one, and stays.
-func (d *Disk) bringBack(hostname string) error {
-	if hostname == "" {
-		return nil
+// bringBack moves what was set aside for the owner to the top.
+func (d *Disk) bringBack(rec record) error {
+	for _, dir := range rec.asides() {
+		if err := d.bringBackFrom(dir); err != nil {
+			return err
+		}
 	}
-	dir := aside(hostname)
+	return nil
+}
+
+// bringBackFrom leaves a file that is at the top already, which is the newer one.
+func (d *Disk) bringBackFrom(dir string) error {
 	entries, err := fs.ReadDir(d.fsys, dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
@@ -92,7 +97,7 @@ func (d *Disk) bringBack(hostname string) error {
 func (d *Disk) unusedAside() string {
 	for n := 1; ; n++ {
 		dir := path.Join(asideDir, fmt.Sprintf("_unknown-%d", n))
-		if _, err := fs.Lstat(d.fsys, dir); err != nil {
+		if !exists(d.fsys, dir) {
 			return dir
 		}
 	}

@@ -2,6 +2,7 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"io/fs"
@@ -38,7 +39,7 @@ func open(dir string, w writer) (*Disk, error) {
 	}
 	// routerd needs its files back after a move that a power cut stopped. A disk
 	// that refuses this is still readable, and the next write reports it.
-	_ = d.bringBack(rec.Hostname)
+	_ = d.bringBack(rec)
 	return d, nil
 }
 
@@ -50,15 +51,15 @@ func (d *Disk) path(name ...string) string {
 // node's, all that node's files are set aside first, and this node's come back.
 // Where that fails, this Disk refuses to save anything over them.
 func (d *Disk) Claim(id Identity) diag.List {
-	d.claimant = id.Hostname
+	d.claimant = cmp.Or(id.FQDN, id.Hostname)
 	var problems diag.List
 	rec, err := d.prepare()
-	if err == nil && id.Hostname != "" && id.Hostname != rec.Hostname {
-		err = d.changeOwner(rec, id.Hostname)
+	if next := rec.next(d.fsys, id); err == nil && id.Hostname != "" && next != rec {
+		err = d.changeOwner(rec, next)
 	}
-	if rec.isClone(id.Hostname) && err == nil {
+	if rec.isClone(d.claimant) && err == nil {
 		problems = append(problems, diag.Warningf(CodeCloned, "the state disk was that of %q, whose keys, config and secrets are now in %s",
-			rec.Hostname, aside(rec.Hostname)).WithHint("delete that folder if this node is a clone"))
+			rec.owner(), aside(rec.owner())).WithHint("delete that folder if this node is a clone"))
 	}
 	if err == nil {
 		err = d.saveDetails(id.Details)
@@ -80,12 +81,19 @@ func (d *Disk) Foreign() bool {
 
 // SaveUplink records the MAC of the card that reached config_url.
 func (d *Disk) SaveUplink(mac string) error {
+	return d.saveOwn("save the uplink", uplinkFile, []byte(mac+"\n"))
+}
+
+// SaveOrder replaces the newest order.
+func (d *Disk) SaveOrder(file []byte) error { return d.saveOwn("save the order", orderFile, file) }
+
+func (d *Disk) saveOwn(action, name string, data []byte) error {
 	err := errForeign
 	if !d.Foreign() {
-		err = d.saveFile(uplinkFile, []byte(mac+"\n"))
+		err = d.saveFile(name, data)
 	}
 	if err != nil {
-		return unwritable("save the uplink", err)
+		return unwritable(action, err)
 	}
 	return nil
 }
@@ -99,10 +107,17 @@ func (d *Disk) SaveHostKeys(keys []File) error {
 }
 
 // SaveConfig replaces the last validated config and its secrets.
-func (d *Disk) SaveConfig(v Validated) error {
-	from, err := json.MarshalIndent(origin{URL: fetch.Redact(v.URL), SHA256: v.SHA256, Signed: v.Signed, Metadata: v.Bundle.Metadata}, "", "  ")
+func (d *Disk) SaveConfig(v Validated) error { return d.saveConfig(configDir, v) }
+
+// SavePrevious replaces the config that a rollback returns to.
+func (d *Disk) SavePrevious(v Validated) error { return d.saveConfig(earlierDir, v) }
+
+func (d *Disk) saveConfig(dir string, v Validated) error {
+	from, err := json.MarshalIndent(origin{
+		URL: fetch.Redact(v.URL), SHA256: v.SHA256, Signed: v.Signed, Metadata: v.Bundle.Metadata, Local: v.Local, Overrides: v.Overrides,
+	}, "", "  ")
 	if err == nil {
-		err = d.saveFolder(configDir, append(bundleFiles(v.Bundle), File{Name: originFile, Data: append(from, '\n')}))
+		err = d.saveFolder(dir, append(bundleFiles(v.Bundle), File{Name: originFile, Data: append(from, '\n')}))
 	}
 	if err != nil {
 		return unwritable("save the config", err)
@@ -129,13 +144,13 @@ func (d *Disk) prepare() (record, error) {
 	case err != nil:
 		return rec, err
 	case rec.Format == 0:
-		return rec, d.saveRecord("")
+		return rec, d.saveRecord(record{Format: format})
 	}
-	return rec, d.bringBack(rec.Hostname)
+	return rec, d.bringBack(rec)
 }
 
-func (d *Disk) saveRecord(hostname string) error {
-	data, err := json.MarshalIndent(record{Format: format, Hostname: hostname}, "", "  ")
+func (d *Disk) saveRecord(rec record) error {
+	data, err := json.MarshalIndent(rec, "", "  ")
 	if err != nil {
 		return err
 	}

@@ -16,7 +16,7 @@ import (
 func Read(fsys fs.FS) (Contents, diag.List) { return ReadAs(fsys, "") }
 
 // ReadAs returns what the disk holds for the node that was given this hostname,
-// whether or not Claim has run or can: for a clone that is nothing, or what was
+// with its domain if it has one, whether or not Claim has run or can: for a clone that is nothing, or what was
 // set aside under its name. With no hostname it is Read.
 func ReadAs(fsys fs.FS, hostname string) (Contents, diag.List) {
 	rec, err := readRecord(fsys)
@@ -27,10 +27,10 @@ func ReadAs(fsys fs.FS, hostname string) (Contents, diag.List) {
 	var c Contents
 	switch {
 	case rec.isClone(hostname):
-		r.places = []string{aside(hostname)}
+		r.places = rec.next(fsys, Identity{Hostname: hostname}).asides()
 	case rec.Hostname != "":
-		c.Identity.Hostname = rec.Hostname
-		r.places = append(r.places, aside(rec.Hostname))
+		c.Identity.Hostname, c.Identity.FQDN = rec.Hostname, rec.FQDN
+		r.places = append(r.places, rec.asides()...)
 	}
 	r.part(keysFile, func(name string) error {
 		data, err := readFile(fsys, name)
@@ -51,6 +51,10 @@ func ReadAs(fsys fs.FS, hostname string) (Contents, diag.List) {
 		c.Uplink = strings.TrimSpace(string(data))
 		return err
 	})
+	r.part(orderFile, func(name string) (err error) {
+		c.Order, err = readFile(fsys, name)
+		return err
+	})
 	r.part(hostKeysDir, func(name string) (err error) {
 		c.HostKeys, _, err = readSealed(fsys, name)
 		return err
@@ -59,7 +63,13 @@ func ReadAs(fsys fs.FS, hostname string) (Contents, diag.List) {
 		c.Config, err = readConfig(fsys, name)
 		return err
 	})
-	return c, r.problems
+	problems := r.problems
+	// A node can do without this one, and nothing would write it anew.
+	r.part(earlierDir, func(name string) (err error) {
+		c.Previous, err = readConfig(fsys, name)
+		return err
+	})
+	return c, problems
 }
 
 type reader struct {
@@ -109,5 +119,5 @@ func readConfig(fsys fs.FS, dir string) (*Validated, error) {
 		// Someone edited it, so it is no longer the object that was fetched.
 		return &Validated{Bundle: b, SHA256: bundle.Digest(b.Config)}, nil
 	}
-	return &Validated{Bundle: b, URL: from.URL, SHA256: from.SHA256, Signed: from.Signed}, nil
+	return &Validated{Bundle: b, URL: from.URL, SHA256: from.SHA256, Signed: from.Signed, Local: from.Local, Overrides: from.Overrides}, nil
 }

@@ -10,9 +10,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io/fs"
-	"net/url"
-	"path"
-	"strings"
 	"syscall"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
@@ -40,16 +37,21 @@ const (
 	recordFile  = "bootstrap-state.json"
 	keysFile    = "authorized_keys"
 	detailsFile = "identity.json"
+	orderFile   = "order"
 	uplinkFile  = "uplink-mac"
 	hostKeysDir = "ssh-host-keys"
 	configDir   = "validated-config"
-	originFile  = "origin.json"
-	asideDir    = "set-aside"
+	// earlierDir has the layout of configDir.
+	earlierDir = "previous-config"
+	originFile = "origin.json"
+	asideDir   = "set-aside"
 )
 
 // Identity is who a node is, and who may log in to it.
 type Identity struct {
-	Hostname       string
+	Hostname string
+	// FQDN is Hostname with its domain, if one is known.
+	FQDN           string
 	AuthorizedKeys []string
 	Details
 }
@@ -59,6 +61,8 @@ type Details struct {
 	// OtherNames are the hostnames that lost to the node's own, such as the provider's.
 	OtherNames []string `json:"other_names,omitempty"`
 	Login      Login    `json:"login,omitzero"`
+	// KeepLinks is routerd.keep_links, without which a boot with no seed would leave those links dark.
+	KeepLinks []string `json:"keep_links,omitempty"`
 }
 
 // Login is what user-data said of the account that the keys open.
@@ -84,6 +88,10 @@ type Validated struct {
 	// SHA256 is the digest of the fetched object, else of router.yaml.
 	SHA256 string
 	Signed bool
+	// Local says that it was applied on the node, in the place of the config with the
+	// digest Overrides, which the node's source offered then.
+	Local     bool
+	Overrides string
 }
 
 // Contents is what a state disk holds for one node.
@@ -92,8 +100,12 @@ type Contents struct {
 	HostKeys []File
 	// Config is nil if there is none, or it is damaged.
 	Config *Validated
+	// Previous is the config that Config replaced, or nil.
+	Previous *Validated
 	// Uplink is the MAC of the card that last reached config_url, if that was saved.
 	Uplink string
+	// Order is the file of the newest order that the node has accepted, or nil.
+	Order []byte
 }
 
 // record is the content of recordFile. Every later format keeps this file, and
@@ -104,14 +116,19 @@ type record struct {
 	// Files under its own name in asideDir are the owner's too, so a move between
 	// the two can stop anywhere without a journal.
 	Hostname string `json:"hostname"`
+	// FQDN tells the owner from a node of that name in another domain. It has a field
+	// of its own so that an image which compares Hostname alone still knows its disk.
+	FQDN string `json:"fqdn,omitempty"`
 }
 
 // origin is the content of originFile.
 type origin struct {
-	URL      string          `json:"url,omitempty"`
-	SHA256   string          `json:"sha256"`
-	Signed   bool            `json:"signed"`
-	Metadata bundle.Metadata `json:"metadata"`
+	URL       string          `json:"url,omitempty"`
+	SHA256    string          `json:"sha256"`
+	Signed    bool            `json:"signed"`
+	Metadata  bundle.Metadata `json:"metadata"`
+	Local     bool            `json:"local,omitempty"`
+	Overrides string          `json:"overrides,omitempty"`
 }
 
 // errGarbled is the cause of a record that was read, and makes no sense.
@@ -135,20 +152,6 @@ func readRecord(fsys fs.FS) (record, error) {
 		return record{}, errGarbled
 	}
 	return r, nil
-}
-
-// isClone reports whether the disk belongs to another node than hostname.
-func (r record) isClone(hostname string) bool {
-	return r.Hostname != "" && hostname != "" && !strings.EqualFold(r.Hostname, hostname)
-}
-
-// aside returns the folder that holds a node's files while another has the disk.
-func aside(hostname string) string {
-	name := url.PathEscape(strings.ToLower(hostname))
-	if strings.HasPrefix(name, ".") {
-		name = "%2E" + name[1:]
-	}
-	return path.Join(asideDir, name)
 }
 
 func unreadable(what string, err error) diag.Problem {

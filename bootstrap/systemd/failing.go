@@ -2,10 +2,9 @@ package systemd
 
 import (
 	"context"
-	"os/exec"
-	"strconv"
-	"strings"
 	"time"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/internal/service"
 )
 
 // probation is how long a service that has been restarted must then stay up.
@@ -13,37 +12,17 @@ const probation = 10 * time.Second
 
 // Failing reports whether a service has failed, or keeps having to be restarted.
 // systemd's count of restarts never falls, so alone it says nothing of the present.
+// It takes 10 s for a service that has been restarted.
 func Failing(ctx context.Context, unit string) bool {
-	before := show(ctx, unit)
-	if before.state == "failed" || before.restarts <= 1 {
-		return before.state == "failed"
+	state, before := service.Show(ctx, unit)
+	if state == "failed" || before <= 1 {
+		return state == "failed"
 	}
 	select {
 	case <-ctx.Done():
 		return false
 	case <-time.After(probation):
 	}
-	now := show(ctx, unit)
-	return now.restarts > before.restarts || now.state == "failed" || now.state == "auto-restart"
-}
-
-// service is zero if systemctl does not answer: silence is no evidence.
-type service struct {
-	state    string
-	restarts int
-}
-
-func show(ctx context.Context, unit string) (s service) {
-	ctx, cancel := context.WithTimeout(ctx, commandLimit)
-	defer cancel()
-	out, _ := exec.CommandContext(ctx, "systemctl", "show", "--property=SubState,NRestarts", unit).Output()
-	for property := range strings.FieldsSeq(string(out)) {
-		switch name, value, _ := strings.Cut(property, "="); name {
-		case "SubState":
-			s.state = value
-		case "NRestarts":
-			s.restarts, _ = strconv.Atoi(value)
-		}
-	}
-	return s
+	state, now := service.Show(ctx, unit)
+	return now > before || state == "failed" || state == "auto-restart"
 }

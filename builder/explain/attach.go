@@ -1,6 +1,7 @@
 package explain
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +28,9 @@ type node struct {
 	// image checks nothing unless one is attached.
 	image    *imagecheck.Image
 	problems diag.List
-	opened   []io.Closer
+	// autologin is what the boot menu offers. Without an image, that is the ISO's default.
+	autologin bool
+	opened    []io.Closer
 }
 
 func (n *node) close() {
@@ -116,6 +119,8 @@ func (n *node) attachImage(ctx context.Context, path, cacheDir string) error {
 	if err != nil {
 		return err
 	}
+	menu, _ := source.ReadFile(d.FS, "boot/grub/grub.cfg") // Without it no console opens.
+	n.autologin = bytes.Contains(menu, []byte(imageinfo.ConsoleArg+"="+imageinfo.ConsoleAutologin))
 	n.image, n.machine.DefaultConfig = image, image.DefaultConfig
 	n.problems = slices.Concat(n.problems, image.Problems, n.machine.ReadMedium(d.FS, &n.places))
 	return nil

@@ -1,5 +1,5 @@
 // Routerd-bootstrap turns a node booted from a routerd-iso image into one named,
-// configured router, and says how that went.
+// configured router, keeps it one, and says how it is doing.
 //
 //go:debug netdns=go
 package main
@@ -18,17 +18,26 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
+	"github.com/routerd-iso/routerd-iso/internal/control"
 )
 
-const usage = `usage: routerd-bootstrap status [--json] [--wait] [--timeout DURATION]
+const usage = `usage: routerd-bootstrap COMMAND [--json]
 
-Says what this node is running, and why.
+  status [--wait] [--timeout D] [--check]
+        Say what this node is running, and why. --wait first waits for the verdict,
+        for 20m unless --timeout is given. --check exits 1 unless the result is ok.
+  apply FILE|DIR [--confirm-within D]
+        Try a config. The node goes back if it fails its checks, or is not confirmed in time.
+  confirm
+        Keep the config that waits to be confirmed.
+  rollback
+        End a trial, or go back to the proven config before this one.
+  refresh [--force]
+        Ask the seed and the config's source now. --force takes the source's config even
+        if it has failed, or a local one stands in its place.
 
-  --json      print the status document
-  --wait      first wait for the bootstrap to finish
-  --timeout   give up waiting after this long (default 20m)
-
-systemd runs the other commands, "run" and "rescue", at boot.
+Each prints the status, and --json prints it as a document.
+systemd runs the other commands, "run" and "rescue".
 `
 
 var errUsage = errors.New("bad usage")
@@ -57,6 +66,8 @@ func dispatch(ctx context.Context, host *bootstrap.Host, args []string, stdout i
 		return fmt.Errorf("%w: missing command", errUsage)
 	case args[0] == "status":
 		return printStatus(ctx, host, args[1:], stdout)
+	case slices.Contains([]control.Verb{control.Apply, control.Confirm, control.Rollback, control.Refresh}, control.Verb(args[0])):
+		return change(ctx, host, control.Verb(args[0]), args[1:], stdout)
 	case slices.ContainsFunc(args, func(arg string) bool { return arg == "help" || arg == "-h" || arg == "--help" }):
 		return flag.ErrHelp
 	case len(args) > 1:
@@ -69,15 +80,32 @@ func dispatch(ctx context.Context, host *bootstrap.Host, args []string, stdout i
 	return fmt.Errorf("%w: unknown command %q", errUsage, args[0])
 }
 
+// parse takes flags before and after the arguments, of which there must be so many.
+func parse(flags *flag.FlagSet, args []string, want int) (rest []string, err error) {
+	flags.SetOutput(io.Discard)
+	for ; ; args = flags.Args()[1:] {
+		if err := flags.Parse(args); err != nil {
+			return nil, fmt.Errorf("%w: %w", errUsage, err)
+		} else if flags.NArg() == 0 {
+			break
+		}
+		rest = append(rest, flags.Arg(0))
+	}
+	switch {
+	case len(rest) > want:
+		return nil, fmt.Errorf("%w: unexpected argument %q", errUsage, rest[want])
+	case len(rest) < want:
+		return nil, fmt.Errorf("%w: missing FILE or DIR", errUsage)
+	}
+	return rest, nil
+}
+
 func printStatus(ctx context.Context, host *bootstrap.Host, args []string, stdout io.Writer) error {
 	flags := flag.NewFlagSet("status", flag.ContinueOnError)
-	flags.SetOutput(io.Discard)
-	asJSON, wait := flags.Bool("json", false, ""), flags.Bool("wait", false, "")
+	asJSON, wait, check := flags.Bool("json", false, ""), flags.Bool("wait", false, ""), flags.Bool("check", false, "")
 	timeout := flags.Duration("timeout", 20*time.Minute, "")
-	if err := flags.Parse(args); err != nil {
-		return fmt.Errorf("%w: %w", errUsage, err)
-	} else if flags.NArg() > 0 {
-		return fmt.Errorf("%w: unexpected argument %q", errUsage, flags.Arg(0))
+	if _, err := parse(flags, args, 0); err != nil {
+		return err
 	}
 	if _, err := host.Image(); err != nil {
 		return err
@@ -89,14 +117,21 @@ func printStatus(ctx context.Context, host *bootstrap.Host, args []string, stdou
 		defer cancel()
 		s, err = status.Wait(ctx, path)
 	}
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	if errors.Is(err, fs.ErrNotExist) {
 		return errors.New("the bootstrap has no config yet; wait for it with --wait, or see journalctl -u routerd-bootstrap")
-	case err != nil:
+	} else if err != nil {
 		return err
-	case *asJSON:
+	}
+	if err := show(stdout, s, *asJSON); err != nil || !*check || s.Result == status.OK {
+		return err
+	}
+	return fmt.Errorf("the result is %s", s.Result)
+}
+
+func show(stdout io.Writer, s status.Status, asJSON bool) (err error) {
+	if asJSON {
 		_, err = stdout.Write(s.JSON())
-	default:
+	} else {
 		_, err = io.WriteString(stdout, s.Text())
 	}
 	return err

@@ -34,6 +34,16 @@ func TestCommandLine(t *testing.T) {
 		{"status", running, 0, "ok so far"},
 		{"status --wait --timeout 1ms", running, 1, "has not finished"},
 		{"status --wait --json", finished, 0, `"result": "degraded"`},
+		{"status --check", finished, 1, "the result is degraded"},
+		{"status --check", map[string]string{imageinfo.NodeInfo: image, status.Path: `{"version": 1, "result": "pending"}`}, 1, "the result is pending"},
+		{"status --check", map[string]string{imageinfo.NodeInfo: image, status.Path: `{"version": 1, "result": "ok", "finished": true}`}, 0, "ok"},
+		{"apply", finished, 2, "missing FILE or DIR"},
+		{"apply a b", finished, 2, `unexpected argument "b"`},
+		{"apply a --confirm-within 0s", finished, 2, "must be more than 0"},
+		{"apply absent.yaml", finished, 1, "absent.yaml"},
+		{"confirm --force", finished, 2, "not defined"},
+		{"refresh", nil, 1, "not booted from a routerd-iso image"},
+		{"rollback", finished, 1, "is not listening"},
 	} {
 		host := &bootstrap.Host{Root: t.TempDir()}
 		for name, text := range c.files {

@@ -20,8 +20,9 @@ func table(t *testing.T) map[string]string {
 			return
 		}
 		name, code := spec.Names[0].Name, literal(spec.Values[0])
+		oneWord := code == strings.ToLower(name) && code[1:] == name[1:]
 		// With this rule, the compiler refuses a code that is there twice.
-		if spec.Type != nil || !shape.MatchString(code) || !strings.EqualFold(name, strings.ReplaceAll(code, "_", "")) {
+		if spec.Type != nil || !oneWord && !shape.MatchString(code) || !strings.EqualFold(name, strings.ReplaceAll(code, "_", "")) {
 			t.Errorf("%s must be an untyped constant that holds its own name in snake_case", name)
 		}
 		names[code] = name

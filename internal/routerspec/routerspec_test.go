@@ -179,10 +179,10 @@ func TestStartDigestFollowsOnlyWhatTakesARestart(t *testing.T) {
 		return config(resources...).Summary(secrets, func(string) []byte { return []byte(cert) }).StartDigest
 	}
 	first := digest("a", "b", api)
-	if digest("a", "b", "DHCPv4Client c interface: wan", api) != first {
+	if digest("a", "b", "IPv4Route r destination: 0.0.0.0/0", api) != first {
 		t.Error("another kind changed the digest")
 	}
-	for i, other := range []string{digest("x", "b", api), digest("a", "x", api), digest("a", "b", api, "WebConsole w port: 80")} {
+	for i, other := range []string{digest("x", "b", api), digest("a", "x", api), digest("a", "b", api, "DHCPv4Client c interface: wan")} {
 		if other == first {
 			t.Errorf("change %d left the digest as it was", i)
 		}

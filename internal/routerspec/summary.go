@@ -13,7 +13,7 @@ import (
 // Summary is what a node needs to know of the config that it runs, as plain data.
 type Summary struct {
 	Digest string `json:"digest"`
-	// StartDigest covers the resources that routerd reads only when it starts, and
+	// StartDigest covers the resources that routerd takes up only when it starts, and
 	// the files that they name. A change to it takes a restart.
 	StartDigest string     `json:"start_digest"`
 	Resources   []Declared `json:"resources,omitempty"`
@@ -97,10 +97,18 @@ func (u Use) with(r Resource) Use {
 	return u
 }
 
+// startKinds take a restart. routerd reads the first three only when it starts. For the
+// rest its apply call starts its controllers anew, which ends its DHCP and PPPoE clients for good.
+var startKinds = []string{
+	"ControlAPI", "WebConsole", "LogSink",
+	"DHCPv4Client", "DHCPv4Server", "DHCPv6Client", "DHCPv6Server", "DHCPv6PrefixDelegation", "PPPoESession", "HealthCheck", "DNSResolver",
+	"DSLiteTunnel", "EventGroup", "EventSubscription", "MobilityPool", "RouterdCluster", "SAMTransportProfile", "ServiceUnit",
+}
+
 func (s *Spec) startDigest(secrets []bundle.Secret, elsewhere func(string) []byte) string {
 	h := sha256.New()
 	for _, r := range s.Resources {
-		if r.Kind != "ControlAPI" && r.Kind != "WebConsole" && r.Kind != "LogSink" {
+		if !slices.Contains(startKinds, r.Kind) {
 			continue
 		}
 		writeMeaning(h, r.node)

@@ -19,6 +19,7 @@ spec:
         name: ens18-dhcpv4
       spec:
         interface: ens18
+        routeMetric: 1024
     - apiVersion: net.routerd.net/v1alpha1
       kind: Interface
       metadata:
@@ -35,18 +36,10 @@ spec:
         interface: lan-0
         address: 192.0.2.8/24
     - apiVersion: net.routerd.net/v1alpha1
-      kind: IPv4StaticRoute
+      kind: IPv4Route
       metadata:
         name: lan-0-route1
       spec:
-        interface: lan-0
         destination: 0.0.0.0/0
-        via: 192.0.2.1
-    - apiVersion: net.routerd.net/v1alpha1
-      kind: IPv6StaticRoute
-      metadata:
-        name: lan-0-route2
-      spec:
-        interface: lan-0
-        destination: ::/0
-        via: fe80::1
+        gateway: 192.0.2.1
+        device: Lan.0

@@ -1,4 +1,5 @@
-package routerconfig
+// Package reason makes what routerd says of a config fit for the status.
+package reason
 
 import (
 	"slices"
@@ -18,10 +19,10 @@ const (
 	mask      = "***"
 )
 
-// reason makes one short line of routerd's complaint. routerd may quote the
+// Of makes one short line of routerd's complaint. routerd may quote the
 // value that it rejects, and the line goes to the console and to report_url, so
 // whatever may be a secret is masked.
-func reason(output string, config *yaml.Node, secrets []bundle.Secret) string {
+func Of(output string, config *yaml.Node, secrets []bundle.Secret) string {
 	hidden := secretValues(config, false)
 	for _, secret := range secrets {
 		hidden = append(hidden, string(secret.Data))
