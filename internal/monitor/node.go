@@ -9,6 +9,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
+	"github.com/routerd-iso/routerd-iso/internal/fleetdir"
 	"github.com/routerd-iso/routerd-iso/internal/roster"
 	"github.com/routerd-iso/routerd-iso/internal/store"
 )
@@ -95,7 +96,7 @@ func Describe(m *roster.Member, last *store.Record, now time.Time) Node {
 	switch n.State = verdict(r); {
 	case last == nil:
 		n.State = Unseen
-	case m.FollowIntervalS > 0 && now.Sub(r.Received) > patience(m):
+	case m.IntervalSeconds > 0 && now.Sub(r.Received) > patience(m):
 		n.State = Silent
 	case n.State == OK && slices.ContainsFunc(n.Pairs(), Pair.Differs):
 		n.State = Behind
@@ -105,7 +106,7 @@ func Describe(m *roster.Member, last *store.Record, now time.Time) Node {
 
 // patience lets a follower miss two reports, and gives one with a short interval time to reboot.
 func patience(m *roster.Member) time.Duration {
-	return max(time.Duration(3*m.FollowIntervalS*float64(time.Second)), time.Minute)
+	return max(time.Duration(3*m.IntervalSeconds*float64(time.Second)), time.Minute)
 }
 
 // verdict is the state that a report amounts to by itself.
@@ -123,7 +124,7 @@ func verdict(r *store.Record) State {
 
 func running(r *store.Record) Version { return Version{r.Order, r.Config, r.Image.Release} }
 
-func version(o *roster.Order) *Version {
+func version(o *fleetdir.Order) *Version {
 	if o == nil {
 		return nil
 	}

@@ -3,42 +3,28 @@ package roster
 
 import (
 	"crypto/ed25519"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
+	"github.com/routerd-iso/routerd-iso/internal/fleetdir"
 	"github.com/routerd-iso/routerd-iso/internal/report"
 )
 
-// Member is one node of the manifest.
+// Member is the part of a fleetdir.Node that a server keeps in memory.
 type Member struct {
-	Hostname   string `json:"hostname"`
-	InstanceID string `json:"instance_id"`
-	HostKey    string `json:"host_key"`
-	// FollowIntervalS is 0 for a node that follows no orders.
-	FollowIntervalS float64 `json:"follow_interval_s"`
-	Config          struct {
-		SHA256 string `json:"sha256"`
-	} `json:"config"`
-	// Order is the one in www/, and Staged one that is held back.
-	Order  *Order `json:"order"`
-	Staged *Order `json:"staged"`
+	Hostname   string          `json:"hostname"`
+	InstanceID string          `json:"instance_id"`
+	HostKey    string          `json:"host_key"`
+	Config     fleetdir.Config `json:"config"`
+	fleetdir.Following
 
 	// Key is HostKey, or nil if the fleet knows none.
 	Key ed25519.PublicKey `json:"-"`
-}
-
-// Order is what a node will report once it has obeyed.
-type Order struct {
-	Version      int64  `json:"version"`
-	ConfigSHA256 string `json:"config_sha256"`
-	Release      string `json:"release"`
 }
 
 // Roster is a fleet's nodes. It does not change.
@@ -49,40 +35,20 @@ type Roster struct {
 }
 
 // Path returns where a fleet's folder has its manifest.
-func Path(dir string) string { return filepath.Join(dir, "manifest.json") }
+func Path(dir string) string { return filepath.Join(dir, fleetdir.ManifestFile) }
 
 // Read reads the manifest in a fleet's folder.
 func Read(dir string) (*Roster, error) {
-	data, err := os.ReadFile(Path(dir))
+	members, err := fleetdir.Read[Member](dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("cannot find %s: give the folder that 'routerd-iso fleet -o' wrote", Path(dir))
 	} else if err != nil {
-		return nil, fmt.Errorf("cannot %w", err)
-	}
-	r, err := parse(data)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", Path(dir), err)
-	}
-	return r, nil
-}
-
-func parse(data []byte) (*Roster, error) {
-	var manifest struct {
-		Kind    string
-		Version int
-		Nodes   []Member
-	}
-	err := json.Unmarshal(data, &manifest)
-	switch {
-	case manifest.Kind == "routerd-fleet" && manifest.Version != 1:
-		return nil, fmt.Errorf("it has version %d, and this release reads 1; use a newer routerd-iso", manifest.Version)
-	case err != nil || manifest.Kind != "routerd-fleet":
-		return nil, errors.New("it is damaged, or not a fleet's manifest; run 'routerd-iso fleet' again")
+		return nil, err
 	}
 	r := &Roster{named: map[string][]*Member{}}
-	for i := range manifest.Nodes {
-		if err := r.add(&manifest.Nodes[i]); err != nil {
-			return nil, err
+	for i := range members {
+		if err := r.add(&members[i]); err != nil {
+			return nil, fmt.Errorf("cannot read %s: %w", Path(dir), err)
 		}
 	}
 	return r, nil

@@ -11,6 +11,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
 	"github.com/routerd-iso/routerd-iso/bootstrap/testenv"
+	"github.com/routerd-iso/routerd-iso/internal/fleetdir"
 	"github.com/routerd-iso/routerd-iso/internal/monitor"
 	"github.com/routerd-iso/routerd-iso/internal/server/servertest"
 )
@@ -22,7 +23,7 @@ func TestStatesWorstFirst(t *testing.T) {
 		return nodes[len(nodes)-1]
 	}
 	quiet, pinned, _ := add("quiet"), add("pinned"), add("new")
-	pinned.Listed.FollowIntervalS, pinned.Listed.Order, pinned.Listed.Config.SHA256 = 0, nil, pinned.Status.Config.SHA256
+	pinned.Listed.Following, pinned.Listed.Config = fleetdir.Following{}, &fleetdir.Config{SHA256: pinned.Status.Config.SHA256}
 	add("ahead").Status.OrderVersion++
 	add("released").Status.Image = status.Image{}
 	add("warned").Status.Problems = diag.List{diag.Warningf("link_unaddressed", "ens20 is dark")}

@@ -20,7 +20,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
 	"github.com/routerd-iso/routerd-iso/bootstrap/testenv"
-	"github.com/routerd-iso/routerd-iso/internal/roster"
+	"github.com/routerd-iso/routerd-iso/internal/fleetdir"
 	"github.com/routerd-iso/routerd-iso/internal/server/servertest"
 )
 
@@ -36,7 +36,7 @@ func sampleSite(t *testing.T, more int) (*site, []*servertest.Node) {
 	canary := nodes[6]
 	s.report(nodes...)
 	s.pass(9 * time.Minute)
-	canary.Listed.Order = &roster.Order{Version: 1798243200, ConfigSHA256: servertest.Digest("bad"), Release: "v20270110"}
+	canary.Listed.Order = &fleetdir.Order{Version: 1798243200, ConfigSHA256: servertest.Digest("bad"), Release: "v20270110"}
 	canary.Status.Result, canary.Status.Finished, canary.Status.OrderVersion = status.Pending, false, 1798243200
 	s.report(canary)
 	s.pass(95 * time.Second)

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/routerd-iso/routerd-iso/internal/fleetdir"
 	"github.com/routerd-iso/routerd-iso/internal/roster"
 	"github.com/routerd-iso/routerd-iso/internal/store"
 )
@@ -50,7 +51,7 @@ type Server struct {
 // Open reads the folder, and opens or creates the database.
 func Open(opts Options) (s *Server, err error) {
 	opts.Database = cmp.Or(opts.Database, store.Path(opts.Dir))
-	s = &Server{opts: opts, www: filepath.Join(opts.Dir, "www"), log: &logger{out: cmp.Or(opts.Log, io.Discard)}, intake: newIntake(), now: time.Now}
+	s = &Server{opts: opts, www: filepath.Join(opts.Dir, fleetdir.WWW), log: &logger{out: cmp.Or(opts.Log, io.Discard)}, intake: newIntake(), now: time.Now}
 	for _, secret := range []string{opts.Database, opts.KeyFile, roster.Path(opts.Dir)} {
 		if secret != "" && isInside(s.www, secret) {
 			return nil, fmt.Errorf("cannot serve %s: anyone could read %s, which is inside it", s.www, secret)

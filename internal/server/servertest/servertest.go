@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/ed25519"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"strings"
 	"testing"
@@ -16,6 +15,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
 	"github.com/routerd-iso/routerd-iso/bootstrap/testenv"
 	"github.com/routerd-iso/routerd-iso/internal/atomicfile"
+	"github.com/routerd-iso/routerd-iso/internal/fleetdir"
 	"github.com/routerd-iso/routerd-iso/internal/report"
 	"github.com/routerd-iso/routerd-iso/internal/roster"
 	"github.com/routerd-iso/routerd-iso/internal/web"
@@ -23,7 +23,7 @@ import (
 
 // Node is a follower with a host key, as its fleet lists it and as it sees itself.
 type Node struct {
-	Listed roster.Member
+	Listed fleetdir.Node
 	Status status.Status
 	Key    ed25519.PrivateKey
 	Sender report.Sender
@@ -35,11 +35,11 @@ func NewNode(name string) *Node {
 	key := ed25519.NewKeyFromSeed(seed[:])
 	public, _ := ssh.NewPublicKey(key.Public())
 	line := strings.TrimSpace(string(ssh.MarshalAuthorizedKey(public)))
-	order := roster.Order{Version: 1798156800, ConfigSHA256: Digest(name), Release: "v20270110"}
+	order := fleetdir.Order{Version: 1798156800, ConfigSHA256: Digest(name), Release: "v20270110"}
 	short, _, _ := strings.Cut(name, ".")
 	return &Node{
 		Key:    key,
-		Listed: roster.Member{Hostname: name, InstanceID: "iid-" + name, HostKey: line, FollowIntervalS: 60, Order: &order},
+		Listed: fleetdir.Node{Hostname: name, InstanceID: "iid-" + name, HostKey: line, Following: fleetdir.Following{IntervalSeconds: 60, Order: &order}},
 		Status: status.Status{
 			Version: status.Version, Result: status.OK, Finished: true, Provider: "nocloud", Hostname: short, InstanceID: "iid-" + name,
 			HostKey: line, HostKeys: []string{ssh.FingerprintSHA256(public)}, SSHKeys: []string{ssh.FingerprintSHA256(public)},
@@ -77,12 +77,11 @@ func (n *Node) Report(ctx context.Context, base string) error {
 // WriteManifest lists the nodes in dir, in one step as fleet does.
 func WriteManifest(t testing.TB, dir string, nodes ...*Node) {
 	t.Helper()
-	members := []roster.Member{}
+	members := []fleetdir.Node{}
 	for _, n := range nodes {
 		members = append(members, n.Listed)
 	}
-	list, err := json.Marshal(members)
+	manifest, err := fleetdir.Encode(members)
 	testenv.Must(t, err)
-	manifest := fmt.Appendf(nil, `{"kind": "routerd-fleet", "version": 1, "nodes": %s}`, list)
 	testenv.Must(t, atomicfile.Write(roster.Path(dir), manifest, 0o644, atomicfile.Cached))
 }
