@@ -2,7 +2,11 @@ package overlay
 
 import (
 	"fmt"
+	"maps"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -14,8 +18,9 @@ import (
 
 func assemble(t *testing.T, o Options) (map[string]string, error) {
 	t.Helper()
-	o.Base = layer.Index{"lib": {Link: "usr/lib"}, "usr": {Mode: 0o755}, "usr/lib": {Mode: 0o755}, "usr/local": {Mode: 0o2775, GID: 50}, "root": {Mode: 0o700}}
-	o.Bootstrap = "overlay.go"
+	base := layer.Index{"lib": {Link: "usr/lib"}, "usr": {Mode: 0o755}, "usr/lib": {Mode: 0o755}, "usr/local": {Mode: 0o2775, GID: 50}, "root": {Mode: 0o700}}
+	maps.Copy(base, o.Base)
+	o.Base, o.Bootstrap = base, "overlay.go"
 	tree, err := Tree(o)
 	if err != nil {
 		return nil, err
@@ -50,6 +55,25 @@ func TestUnitsFollowThePayload(t *testing.T) {
 	check(t, Options{Payload: payload, PayloadUnits: []string{routerd, "routerd-bgp.service"}}, map[string]string{
 		own: "", link: "777 /" + own, unitDir + "multi-user.target.wants/routerd-bgp.service": "",
 	})
+}
+
+func TestRouterdIsJoinedToWhatTheImageHas(t *testing.T) {
+	const swanctl, timesyncd, frr = "usr/local/sbin/swanctl", unitDir + "systemd-timesyncd.service", "etc/frr/daemons"
+	base := layer.Index{"etc": {Mode: 0o755}, "etc/chrony": {Mode: 0o755}, "etc/swanctl": {Mode: 0o755}}
+	none := map[string]string{swanctl: "", timesyncd: "", frr: ""}
+	check(t, Options{Payload: layer.Index{}}, none)
+	check(t, Options{Base: base, Features: []string{"bfd"}}, none)
+	check(t, Options{Base: base, Features: []string{"bfd"}, Payload: layer.Index{}}, map[string]string{
+		swanctl: "755", timesyncd: "644", frr: "644", unitDir + "multi-user.target.wants/systemd-timesyncd.service": "",
+	})
+}
+
+func TestScriptsPassShellcheck(t *testing.T) {
+	scripts, _ := filepath.Glob("with/*/usr/local/*/*/*")
+	scripts = slices.DeleteFunc(append(scripts, "with/strongswan/usr/local/sbin/swanctl"), func(name string) bool { return filepath.Ext(name) == ".jq" })
+	if out, err := exec.CommandContext(t.Context(), testenv.Program(t, "shellcheck"), scripts...).CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, out)
+	}
 }
 
 func TestUsersFolders(t *testing.T) {
