@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/routerconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
 	"github.com/routerd-iso/routerd-iso/internal/control"
@@ -82,12 +83,11 @@ func (k *desk) take(ctx context.Context, o *observer, f *decide.Facts, request c
 	case control.Confirm:
 		err = f.Confirm()
 	case control.Rollback:
-		if err = f.Rollback(); r.Local == nil {
+		if err = f.Rollback(func(b *bundle.Bundle) error { return o.sources(f).Validator.Validate(ctx, b) }); r.Local == nil {
 			return r.Proven, err
 		}
 	case control.Refresh:
-		o.findDisks(ctx, f)
-		o.findSeed(f)
+		o.lookAgain(ctx, f)
 		f.Refresh(request.Force)
 		return nil, nil
 	default:

@@ -34,7 +34,7 @@ func (o *observer) findDisks(ctx context.Context, f *decide.Facts) []blockdev.De
 	o.places.ConfigDrives = o.open(devices, &problems, source.ConfigDriveLabel)
 	machine := plan.Machine{ConfigDisks: o.open(devices, &problems, plan.ConfigLabels...)}
 	problems = append(problems, machine.ReadMedium(os.DirFS(o.host.path(imageinfo.NodeMedium)), &o.places)...)
-	o.configDisks = machine.ConfigDisks
+	o.configDisks, f.HadConfigDisk = machine.ConfigDisks, f.HadConfigDisk || len(machine.ConfigDisks) > 0
 	f.Notes.Set("disks", problems...)
 	return devices
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/internal/decide"
 )
 
-// applyLock is also held by the unit that has routerd load its IPsec connections, by an apply of its own.
+// applyLock is also held by the unit that loads routerd's IPsec connections.
 const applyLock = "/run/routerd/apply.lock"
 
 type networkState struct {

@@ -86,7 +86,7 @@ func (c *checker) lookAtRouterd(ctx context.Context, run *decide.Run, health *de
 		health.LastWords = c.mask(run.Config.Bundle, c.host.lastWords(ctx, routerdUnit))
 	}
 	report, resources, err := c.router.Look(ctx)
-	if c.heard = c.heard || err == nil; err == nil {
+	if c.heard = c.heard || err == nil || c.host.has(databaseFile); err == nil {
 		for i, issue := range report.Issues {
 			report.Issues[i].Message = c.mask(run.Config.Bundle, issue.Message)
 		}

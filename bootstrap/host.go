@@ -36,6 +36,8 @@ const (
 	mountDir       = runDir + "/disks"
 	nodeEnvFile    = "/run/routerd/node.env"
 	stateDir       = "/var/lib/routerd"
+	// databaseFile is made by a routerd that is known to open its status socket.
+	databaseFile   = stateDir + "/routerd.db"
 	configDir      = "/usr/local/etc/routerd"
 	sshDir         = "/etc/ssh"
 	versionFile    = "/usr/local/share/doc/routerd/VERSION"

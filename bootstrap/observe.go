@@ -125,6 +125,15 @@ func (o *observer) describe(f *decide.Facts) {
 	}
 }
 
+// lookAgain reads the disks and the seed anew. If the config disk has been ejected, the node stays who it is.
+func (o *observer) lookAgain(ctx context.Context, f *decide.Facts) {
+	if o.findDisks(ctx, f); f.HadConfigDisk && len(o.configDisks) == 0 {
+		o.errands.cancel("offer")
+		return
+	}
+	o.findSeed(f)
+}
+
 // findSeed reads the seed on the disks. One that has been ejected, or is yet to be read again, stands as it was.
 func (o *observer) findSeed(f *decide.Facts) {
 	seed, remote := source.Find(o.places)

@@ -29,7 +29,9 @@ type reporter struct {
 func (r *reporter) tell(f *decide.Facts, d decide.Desired) {
 	routerd, s := f.Identity.Config.Routerd, d.Status
 	isNews := d.Verdict != "" && routerd.ReportURL+d.Verdict != r.told
-	if isDue := f.Follows() && r.again != 0 && f.Now >= r.again; routerd.ReportURL == "" || !isNews && !isDue {
+	// The post of the first verdict keeps its time, as the verdict waits for it.
+	isDue := f.Follows() && r.again != 0 && f.Now >= r.again && f.Done.Reported != ""
+	if routerd.ReportURL == "" || !isNews && !isDue {
 		return
 	}
 	if r.again = f.Now + routerd.Pointer.Interval(); isNews {

@@ -17,6 +17,7 @@ const (
 	crashes     = "crashes"
 	cutsWayBack = "cuts-way-back"
 	ails        = "ails"
+	hangs       = "hangs"
 )
 
 // simRouterd is routerd and the network around it.
@@ -70,7 +71,7 @@ func (s *simRouterd) Apply(ctx context.Context, config []byte) error {
 func (s *simRouterd) Look(context.Context) (*decide.Report, string, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.down() || s.mute {
+	if s.down() || s.mute || strings.Contains(s.running, hangs) {
 		return nil, "", errors.New("connection refused")
 	}
 	report := &decide.Report{Phase: "Healthy"}

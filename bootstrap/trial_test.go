@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -229,5 +230,83 @@ func TestCardThatAppearsJoinsTheGeneratedConfig(t *testing.T) {
 	r.pass(time.Minute)
 	if r.want("", "", ""); !strings.Contains(r.sim.running, "ifname: ens4") {
 		t.Errorf("routerd runs:\n%s", r.sim.running)
+	}
+}
+
+func TestInheritedFaultIsNeverCalledOK(t *testing.T) {
+	r := provenRig(t, "")
+	r.sim.broken = "ntp"
+	r.pass(time.Minute)
+	r.publish("next")
+	r.do(refresh, 15*time.Second)
+	r.want("next", "next", "routerd_unhealthy")
+}
+
+func TestRouterdThatHangsAtBootFailsTheTrial(t *testing.T) {
+	r := provenRig(t, "")
+	putFiles(t, r.disk, files{"routerd.db": "made"})
+	r.publish(hangs)
+	r.reboot()
+	r.want("good", "good", "config_rolled_back")
+	r.wantReason("does not answer")
+}
+
+func TestUnprovenConfigStaysUntilThereIsAnother(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "")
+	r.publish(ails)
+	r.reboot()
+	r.setServerDown(true)
+	r.do(refresh, time.Minute)
+	r.want(ails, "", "routerd_unhealthy fetch_failed")
+
+	r.setServerDown(false)
+	r.do(refresh, time.Minute)
+	r.do(applying("local-"+ails, 0), longEnough)
+	r.want("local-"+ails, "", "routerd_unhealthy")
+	r.publish("good")
+	r.do(refresh, longEnough)
+	r.want("good", "good", "")
+}
+
+func TestConfigsThatANewRouterdRejects(t *testing.T) {
+	r := provenRig(t, "")
+	r.do(applying("outdated", 0), time.Minute)
+	r.powerOn()
+	r.put(files{routerdProgram: "#!/bin/sh\n! grep -q outdated \"$3\"\n"})
+	r.pass(longEnough)
+	r.want("good", "good", "")
+	if err := r.request(control.Request{Verb: control.Rollback}); err == nil || !strings.Contains(err.Error(), "routerd rejects") {
+		t.Errorf("rollback gave %v", err)
+	}
+}
+
+func TestFailedHandOverIsDoneAgain(t *testing.T) {
+	r := provenRig(t, "")
+	r.powerOn()
+	r.refuse = "systemctl start routerd"
+	r.pass(longEnough)
+	if r.want("good", "good", "routerd_failed"); len(r.status().Addresses) == 0 {
+		t.Error("the node has no address")
+	}
+	r.refuse = ""
+	r.pass(time.Minute)
+	r.want("good", "good", "")
+}
+
+func TestRefreshAfterTheConfigDiskIsEjected(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "")
+	r.seed = files{"user-data": "#cloud-config\n"}
+	r.powerOn()
+	r.attachISO("sr1", "ROUTERD_CONFIG", files{"router.yaml": string(config("good").Config), "secrets/key": "good", "user-data": named + withKey})
+	r.do(refresh, longEnough)
+	before := r.status()
+	if err := os.RemoveAll(r.path("/sys/class/block/sr1")); err != nil {
+		t.Fatal(err)
+	}
+	r.do(refresh, longEnough)
+	if s := r.status(); r.installed() != "good" || s.Hostname != "rt07" || len(s.SSHKeys) == 0 || s.Result != status.OK {
+		t.Errorf("before:\n%safter:\n%s", before.Text(), s.Text())
 	}
 }

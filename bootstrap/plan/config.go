@@ -85,6 +85,9 @@ func passedOver(name string, loss diag.Severity, err error) diag.Problem {
 }
 
 func (m *Machine) fromDisk(_ context.Context, id *Identity) (*Choice, error) {
+	if len(m.ConfigDisks) == 0 {
+		return nil, nil // The one that gave the identity may have been ejected since.
+	}
 	switch b, err := id.disk.bundle(id.names); {
 	case err != nil:
 		return nil, err

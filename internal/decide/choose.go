@@ -15,10 +15,15 @@ func (r *Record) offered(f *Facts) *Config {
 		return nil
 	}
 	config := f.Offer.Config
-	if r.Proven != nil && r.Proven.Overrides == config.ID && !r.Forced && !config.Is(r.Proven) {
+	rejected := !r.Accepted && f.Fallback != nil && !f.Fallback.Config.Is(r.Proven)
+	if r.Proven != nil && r.Proven.Overrides == config.ID && !r.Forced && !rejected && !config.Is(r.Proven) {
 		return nil
 	}
 	return config
+}
+
+func (f *Facts) offersOtherThan(id string) bool {
+	return f.Offer != nil && f.Offer.Config != nil && f.Offer.Config.ID != id
 }
 
 // choose returns the best config that has not failed, else the worst that has.
@@ -34,6 +39,8 @@ func (d *Desired) choose(f *Facts) (config *Config, known bool) {
 		return offered, true
 	case r.Proven != nil && r.Accepted:
 		return r.Proven, true
+	case r.Proven == nil && f.Offer != nil && f.Offer.Failed && r.runsSourceConfig():
+		return r.Run.Config, true // Half a router beats none.
 	case f.Fallback == nil:
 		d.Ask.Fallback = true
 		return nil, false
@@ -41,6 +48,11 @@ func (d *Desired) choose(f *Facts) (config *Config, known bool) {
 		return f.Generated, true
 	}
 	return f.Fallback.Config, true
+}
+
+func (r *Record) runsSourceConfig() bool {
+	run := r.Run
+	return run != nil && run.Routerd && !run.Config.isDefault() && !run.Config.isLocal() && r.failure(run.Config) < 0
 }
 
 // run goes on with the current Run if nothing about it is to change, and else begins another.
@@ -58,6 +70,10 @@ func (d *Desired) run(f *Facts, config *Config) {
 	healed := last.Down && !last.has(keyExiting)
 	if last.Config.Is(config) && last.Routerd == next.Routerd && last.Epoch == next.Epoch && reflect.DeepEqual(last.Profiles, next.Profiles) && !healed {
 		last.Config, last.Down = config, last.has(keyExiting)
+		// A hand-over that failed is done again, while the bootstrap network stays.
+		if done := f.Done.Handover; done.Err != "" && last.Down && f.Limits.Tick > 0 && d.due(f, done.At+3*f.Limits.Tick) {
+			last.Serial = next.Serial
+		}
 		return
 	}
 	next.Serial = max(next.Serial, last.Serial+1)
@@ -73,7 +89,7 @@ func (r *Record) provenFaults() (keys []string) {
 		return r.Run.Excused
 	}
 	for _, fault := range r.Run.Faults {
-		if !fault.fatal() && r.Run.Settled {
+		if !fault.fatal() && fault.Sure {
 			keys = append(keys, fault.Key)
 		}
 	}

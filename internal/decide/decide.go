@@ -96,7 +96,7 @@ func (d *Desired) identity(f *Facts) {
 // run once a boot, unless the one before had none to speak of.
 func (d *Desired) prepared(f *Facts) bool {
 	if f.Seed.Awaited {
-		return false
+		return f.Done.Prepared != nil // A refresh must not hold up a rollback.
 	}
 	if done := f.Done.Prepared; done == nil || done.Empty && done.Digest != f.Seed.Digest {
 		d.Prepare = &Document{Digest: f.Seed.Digest, Empty: f.Identity.UserData.SHA256 == nil}
@@ -145,7 +145,8 @@ func (d *Desired) operatorPart(f *Facts) {
 		return
 	}
 	hasNetwork := f.underway(run) && (len(f.Addresses) > 0 || d.due(f, max(run.Answered, done.Handover.At)+f.Limits.Address))
-	if !hasNetwork && !run.Settled {
+	// A command that changed routerd's config would keep one that is about to pass from being proven.
+	if !run.Settled && (!hasNetwork || run.Good != 0) {
 		return
 	}
 	d.Circumstances = fmt.Sprint(run.Serial, f.Seed.Digest, f.retrying())

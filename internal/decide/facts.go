@@ -69,7 +69,9 @@ type Machine struct {
 	// OnAzure says that Azure is to hear "ready".
 	OnAzure      bool
 	HasStateDisk bool
-	Addresses    []status.Address
+	// HadConfigDisk says that one has been attached in this boot.
+	HadConfigDisk bool
+	Addresses     []status.Address
 }
 
 // Seed is how far the node is with the part of its seed that is on the network.

@@ -21,7 +21,7 @@ type Health struct {
 	// Exiting says that routerd does not stay up, and LastWords is what it said.
 	Exiting   bool
 	LastWords string
-	// Report is nil if routerd did not answer. Heard says that it has, at some time in this boot.
+	// Report is nil if routerd did not answer. Heard says that it is one that does.
 	Report *Report
 	Heard  bool
 	// Starting says that it has yet to answer in this Run, and is using the processor.

@@ -50,8 +50,9 @@ func (f *Facts) Confirm() error {
 	return nil
 }
 
-// Rollback ends a trial, or else puts the config before the proven one on trial.
-func (f *Facts) Rollback() error {
+// Rollback ends a trial, or else puts the config before the proven one on trial. That
+// may be from the time of another image, so it must first be accepted by validate.
+func (f *Facts) Rollback(validate func(*bundle.Bundle) error) error {
 	switch r := &f.Record; {
 	case r.Run == nil:
 		return errBooting
@@ -64,6 +65,9 @@ func (f *Facts) Rollback() error {
 	case r.Previous == nil:
 		return errors.New("there is no earlier proven config to go back to")
 	default:
+		if err := validate(r.Previous.Bundle); err != nil {
+			return err
+		}
 		return f.Apply(r.Previous, 0)
 	}
 	return nil

@@ -99,6 +99,8 @@ func (r *Record) judge(f *Facts) {
 		r.commit()
 	case r.onTrial() && r.lost():
 		r.giveUp(run.Config, run.counted()...)
+	case local != nil && local.ConfirmBy == 0 && run.Settled && run.Config.Is(local.Config) && f.offersOtherThan(local.Config.Overrides):
+		r.Local = nil // One that never passes gives way as a proven one would.
 	}
 	r.reconsider()
 }
@@ -120,7 +122,8 @@ func (r *Run) takeIn(f *Facts, isNew bool) {
 			fault.Since, fault.Sure = before[j].Since, before[j].Sure
 		}
 		fault.Since = cmp.Or(fault.Since, now)
-		fault.Sure = fault.Sure || fault.Key == keyExiting || !r.Settled && timeUp || r.Settled && now-fault.Since >= limits.Grace
+		known := fault.Key == keyExiting || slices.Contains(r.Excused, fault.Key)
+		fault.Sure = fault.Sure || known || !r.Settled && timeUp || r.Settled && now-fault.Since >= limits.Grace
 	}
 	good := len(r.counted()) == 0 && (timeUp || f.underway(r)) && !f.Health.Drifted
 	if r.Good = cmp.Or(r.Good, now); !good {
