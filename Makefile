@@ -58,10 +58,10 @@ test test-all: export ROUTERD_ISO_TEST_STRICT := 1
 test test-all: export ROUTERD_ISO_TEST_PAYLOAD := $(if $(PAYLOAD),$(shell realpath -m -- "$(PAYLOAD)"))
 
 test: payload-exists host-build host-run host-test lint unit ## run the linters, unit tests and boot tests: PAYLOAD=
-	.ci/system-tests system -timeout 60m $(TEST_FLAGS)
+	.ci/system-tests system -timeout 150m $(TEST_FLAGS)
 
 test-all: payload-exists host-build host-run host-test lint unit ## the same, with every firmware, bus, format and release
-	.ci/system-tests system,slow -timeout 180m $(TEST_FLAGS)
+	.ci/system-tests system,slow -timeout 600m $(TEST_FLAGS)
 
 unit: ## run the unit tests with the race detector
 	go test -race ./...

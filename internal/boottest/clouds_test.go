@@ -48,7 +48,7 @@ func TestClouds(t *testing.T) {
 			if got, err := g.ssh(key, "root", "hostname; cat /usr/local/etc/routerd/router.yaml"); got+"\n" != "on-"+provider+"\n"+config {
 				t.Errorf("got %q, %v", got, err)
 			}
-			g.want("ls /etc/systemd/network", "80-routerd-uplink.network")
+			g.want("ls /etc/systemd/network", "80-routerd-keep-"+firstCard+".network")
 			checkHealthy(g, "on-"+provider)
 		})
 	}

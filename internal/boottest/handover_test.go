@@ -52,8 +52,10 @@ func TestSixteenCards(t *testing.T) {
 	t.Parallel()
 	key := newKey(t)
 	g := boot(t, vm.Options{NICs: make([]vm.NIC, 16), Disks: []vm.Disk{seedDisk(t, "cidata", "--hostname", "many", "--ssh-key", key.pubPath)}})
+	g.status()
+	// routerd starts a program for each card, which an emulator may not finish by the first verdict.
+	g.sh("until routerd-bootstrap status --check && test $(ip -o -4 address show scope global | wc -l) = 16; do sleep 10; done")
 	g.wantOK("many")
-	g.eventually("test $(ip -o -4 address show scope global | wc -l) = 16")
 	if got, err := g.ssh(key, "root", "ls /sys/class/net | grep -c ^en"); got != "16" {
 		t.Errorf("over SSH there are %q named cards: %v", got, err)
 	}

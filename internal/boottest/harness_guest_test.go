@@ -20,7 +20,7 @@ import (
 )
 
 // patience bounds each wait for a guest. It allows for TCG on a busy machine.
-const patience = 5 * time.Minute
+const patience = 10 * time.Minute
 
 // guest is a machine whose methods end the test when they fail.
 type guest struct {
@@ -61,9 +61,9 @@ func boot(t *testing.T, opts vm.Options) *guest {
 
 func (g *guest) logEvidence() {
 	g.t.Logf("the console ended with:\n%s", g.Console.Tail(60))
-	ctx, cancel := context.WithTimeout(context.Background(), 15*time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
 	defer cancel()
-	const script = "systemctl --failed --no-legend; journalctl -o short-monotonic -n 80 -u 'routerd*' -u ssh"
+	const script = "systemctl --failed --no-legend; journalctl -o short-monotonic -n 400 -u 'routerd*' -u ssh | grep -v ' INFO ' | tail -n 80"
 	if result, err := g.Exec(ctx, "sh", "-c", script); err == nil {
 		g.t.Logf("failed units and journal:\n%s", result.Stdout)
 	}

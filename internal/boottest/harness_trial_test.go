@@ -22,7 +22,10 @@ type trialNode struct {
 // newTrialNode boots it on the config "good". more continues the user-data's routerd key.
 func newTrialNode(t *testing.T, more string) *trialNode {
 	n := &trialNode{guest: &guest{t: t}, www: t.TempDir(), login: newKey(t)}
-	dir := writeFiles(t, map[string]string{"user-data": "#cloud-config\nrouterd:\n  config_url: " + vm.ServerURL + "/bundle\n  confirm_timeout: 30s\n" + more})
+	if !realRouterd() {
+		more += "  confirm_timeout: 45s\n"
+	}
+	dir := writeFiles(t, map[string]string{"user-data": "#cloud-config\nrouterd:\n  config_url: " + vm.ServerURL + "/bundle\n" + more})
 	n.disks = []vm.Disk{
 		seedDisk(t, "state", "--size", "64M"),
 		seedDisk(t, "cidata", "--hostname", "tried", "--ssh-key", n.login.pubPath, "--user-data", filepath.Join(dir, "user-data")),

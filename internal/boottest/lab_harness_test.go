@@ -6,6 +6,8 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -27,7 +29,9 @@ type runningLab struct {
 	cmd *exec.Cmd
 	// dir is the lab's own folder, and log the file with its standard error.
 	dir, log string
-	nodes    []labNode
+	// stdin takes the status with which the lab's COMMAND is to exit.
+	stdin io.Writer
+	nodes []labNode
 }
 
 // startLab boots a fleet file from the shared image, with more of lab's flags.
@@ -49,14 +53,11 @@ func startLabBy(t *testing.T, argv ...string) *runningLab {
 		t.Fatal(err)
 	}
 	defer log.Close()
-	l.cmd = exec.Command(argv[0], append(argv[1:], "--accel", "tcg", "--", "sh", "-c", `echo "$`+lab.Env+`"; exec sleep infinity`)...)
+	l.cmd = exec.Command(argv[0], append(argv[1:], "--accel", "tcg", "--", "sh", "-c", `echo "$`+lab.Env+`"; read -r status; exit "${status:-0}"`)...)
 	l.cmd.Env, l.cmd.Dir, l.cmd.Stderr = append(labEnv(t), "TMPDIR="+scratch), scratch, log
-	l.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
-	stdout, err := l.cmd.StdoutPipe()
-	if err == nil {
-		err = l.cmd.Start()
-	}
-	if err != nil {
+	stdin, inErr := l.cmd.StdinPipe()
+	stdout, outErr := l.cmd.StdoutPipe()
+	if err := errors.Join(inErr, outErr, l.cmd.Start()); err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(l.end)
@@ -64,7 +65,7 @@ func startLabBy(t *testing.T, argv ...string) *runningLab {
 	if err != nil {
 		t.Fatal("the lab did not come up")
 	}
-	l.dir = strings.TrimSpace(line)
+	l.dir, l.stdin = strings.TrimSpace(line), stdin
 	return l
 }
 

@@ -7,11 +7,13 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
+	"github.com/routerd-iso/routerd-iso/internal/monitor"
 )
 
 // Node a has two cards on lan, so the cable has three.
@@ -53,11 +55,37 @@ func TestLab(t *testing.T) {
 	a.want("cd /sys/class/net; echo e*; blkid -L ROUTERD_STATE || echo stateless", "ens18 ens19 ens20\nstateless")
 	b.want("cat /sys/class/net/e*/address", "bc:24:11:00:00:0b")
 	a.eventually("ping -c1 -W2 192.0.2.2 && ping -c1 -W2 10.0.2.2")
-	a.want("curl -sS -w '%{http_code}' -d '{}' http://10.0.2.100/report", "204")
+	checkLabHearsReports(l, "a")
 	checkLabExec(l)
 	checkLabCable(l, a, b)
 	checkLabRestarts(l, b)
-	checkNothingOutlivesLab(l)
+	checkNothingOutlivesLab(l, 2, func() {
+		fmt.Fprintln(l.stdin, 7)
+		if err := l.cmd.Wait(); l.cmd.ProcessState.ExitCode() != 7 {
+			t.Errorf("the command's exit status was 7, and lab gave %v", err)
+		}
+	})
+}
+
+func TestLabOfSixteenCardsIsKilled(t *testing.T) {
+	dir := writeFiles(t, map[string]string{
+		"nodes.csv": "hostname,links,config\nwide,a b c d e f g h i j k l m n o p,wide.yaml\n", "wide.yaml": staticRouter("wide", "192.0.2.1/24"),
+	})
+	l := startLab(t, filepath.Join(dir, "nodes.csv"))
+	// A card's MAC ends in its number.
+	l.node("wide").want("cd /sys/class/net; ls | grep -c ^ens; cut -d: -f6 ens18/address ens31/address ens16/address ens17/address", "16\n00\n0d\n0e\n0f")
+	checkNothingOutlivesLab(l, 1, func() { _ = l.cmd.Process.Kill() })
+}
+
+func checkLabHearsReports(l *runningLab, hostname string) {
+	for start := time.Now(); ; time.Sleep(time.Second) {
+		nodes, err := monitor.Read(l.t.Context(), filepath.Join(l.dir, "fleet"), "")
+		if slices.ContainsFunc(nodes, func(n monitor.Node) bool { return n.Hostname == hostname && n.State == monitor.OK }) {
+			return
+		} else if time.Since(start) > patience {
+			l.t.Fatalf("want a report of ok from %s, got %+v, %v", hostname, nodes, err)
+		}
+	}
 }
 
 func checkLabExec(l *runningLab) {
@@ -109,18 +137,17 @@ func checkLabRestarts(l *runningLab, b labNode) {
 	b.eventually("ping -c1 -W2 192.0.2.1")
 }
 
-func checkNothingOutlivesLab(l *runningLab) {
-	l.nodes = nil
-	if found := processesIn(l.dir); len(found) < 5 {
-		l.t.Errorf("want lab, its janitor, its command and two guests, found %q", found)
+func checkNothingOutlivesLab(l *runningLab, guests int, end func()) {
+	if found := processesIn(l.dir); len(found) < 3+guests {
+		l.t.Errorf("want lab, its janitor, its command and %d guests, found %q", guests, found)
 	}
-	_ = l.cmd.Process.Kill()
+	end()
 	for start := time.Now(); ; time.Sleep(100 * time.Millisecond) {
 		_, err := os.Stat(l.dir)
 		if left := processesIn(l.dir); len(left) == 0 && os.IsNotExist(err) {
 			return
 		} else if time.Since(start) > time.Minute {
-			l.t.Fatalf("after kill -9 there are still %q, and of the folder: %v", left, err)
+			l.t.Fatalf("there are still %q, and of the folder: %v", left, err)
 		}
 	}
 }

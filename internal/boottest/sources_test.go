@@ -51,7 +51,8 @@ func checkExplainAgrees(t *testing.T, booted status.Status, args ...string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	ignored := []string{"HostKeys", "TimingsMS", "Retrying"}
+	// Only a running node knows these.
+	ignored := []string{"HostKeys", "HostKey", "TimingsMS", "Retrying", "Config.Proven", "Image.ID", "Routerd", "Addresses", "UptimeS"}
 	if booted.Config.Source == status.FromDefault {
 		// The generated config names the guest's own links.
 		ignored = append(ignored, "Config.SHA256")
@@ -64,7 +65,7 @@ func checkExplainAgrees(t *testing.T, booted status.Status, args ...string) {
 // checkNoLeak looks for the marker in everything that a node says.
 func checkNoLeak(g *guest, elsewhere string) {
 	g.t.Helper()
-	said := g.sh("journalctl; routerd-bootstrap status; cat /run/routerd/* /etc/issue.d/* /run/motd.d/*") + g.Console.Text() + elsewhere
+	said := g.sh("journalctl; routerd-bootstrap status; cat " + status.Path + " /etc/issue.d/* /run/motd.d/*") + g.Console.Text() + elsewhere
 	for line := range strings.Lines(said) {
 		if strings.Contains(line, leakMarker) {
 			g.t.Errorf("leaked: %s", line)
@@ -188,9 +189,8 @@ func TestWrongDigestFromAFATSeed(t *testing.T) {
 	checkExplainAgrees(t, s, "--seed", seed.Path, "--serve", www)
 	checkNoLeak(g, "")
 
-	// It is still running, as it keeps asking for the config.
 	g.sh("systemctl kill --kill-who=main -s KILL routerd-bootstrap")
-	g.expect("problems=sha256_mismatch,bootstrap_died")
+	g.expect("problems=bootstrap_died,sha256_mismatch")
 	if _, err := g.ssh(key, "root", "systemctl is-active routerd"); err != nil {
 		t.Errorf("after the bootstrap's death: %v", err)
 	}

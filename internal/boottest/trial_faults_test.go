@@ -19,18 +19,25 @@ import (
 func TestProvenNodeOutlastsTheOutsideWorld(t *testing.T) {
 	t.Parallel()
 	n := newTrialNode(t, "")
+	serverIsDown(n)
+	uplinkIsDown(n)
+	crashLoopStartsLate(n, 600)
+}
+
+func serverIsDown(n *trialNode) {
 	n.powerOn(vm.Options{})
 	n.wantSurvived(n.status(), "fetch_failed", "config:     cache")
 	wantSiteConfig(n.guest, "good")
+}
 
-	n.powerOn(vm.Options{NICs: []vm.NIC{{Silent: true}}, Handler: folderHandler(t, n.www)})
+func uplinkIsDown(n *trialNode) {
+	n.powerOn(vm.Options{NICs: []vm.NIC{{Silent: true}}, Handler: folderHandler(n.t, n.www)})
 	if s := n.status(); !s.Problems.Has("unreachable") || !s.Config.Proven || s.Config.Source != status.FromCache {
-		t.Errorf("want the proven config with no address, got:\n%s", s.Text())
+		n.t.Errorf("want the proven config with no address, got:\n%s", s.Text())
 	}
 	wantSiteConfig(n.guest, "good")
 	n.must(n.Unsilence(n.ctx(), 0))
 	n.eventually("routerd-bootstrap status --wait --check")
-	crashLoopStartsLate(n, 600)
 }
 
 // Every third config fails its trial. The cuts fall anywhere from the request to past the verdict.

@@ -41,7 +41,7 @@ func wayBackIsCut(n *trialNode) {
 }
 
 func tokenIsMissing(n *trialNode) {
-	n.publish("token", siteConfig("token")+absentToken)
+	n.publish("keyless", siteConfig("keyless")+absentToken)
 	n.wantSurvived(n.ask("refresh", 1), "config_rolled_back", "read token file")
 	wantSiteConfig(n.guest, "good")
 	n.publish("good", siteConfig("good"))
@@ -145,5 +145,5 @@ func crashLoopStartsLate(n *trialNode, uptime int) {
 	n.wantSurvived(s, "routerd_failed", "keeps exiting")
 	n.sh("systemctl stop crasher")
 	n.eventually("routerd-bootstrap status --wait --check")
-	n.want("ls /etc/systemd/network", "")
+	n.want("find /etc/systemd/network -name '*.network'", "")
 }

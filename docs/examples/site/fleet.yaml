@@ -1,5 +1,8 @@
 # Two routers. docs/lab.md has the map, and start.sh boots them.
 version: 1
+defaults:
+  # Without KVM, routerd takes minutes to start this many services.
+  confirm_timeout: 5m
 nodes:
   - hostname: gateway
     links: [wan, uplink, backup, servers]

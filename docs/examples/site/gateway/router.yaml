@@ -47,7 +47,8 @@ spec:
         interface: uplink
         addressPool: {start: 192.168.10.100, end: 192.168.10.149, leaseTime: 1h}
         gateway: 192.168.10.1
-        dnsServers: [192.168.10.1]
+        # This holds leases back until routerd has started. It would miss an earlier one's name.
+        dnsServerFrom: [{resource: DNSResolver/site, field: listenAddresses}]
         domain: site.example
     - apiVersion: net.routerd.net/v1alpha1
       kind: DNSZone
@@ -55,7 +56,12 @@ spec:
       spec:
         zone: site.example
         records: [{hostname: gateway, ipv4: 192.168.10.1}]
-        dhcpDerived: {sources: [DHCPv4Server/leases], ddns: true, ttl: 30}
+        dhcpDerived:
+          sources: [DHCPv4Server/leases]
+          ddns: true
+          ttl: 30
+          # The resolver reads the leases that are older than itself from here.
+          leaseFile: /var/lib/routerd/dnsmasq/dnsmasq.leases
     - apiVersion: net.routerd.net/v1alpha1
       kind: DNSResolver
       metadata: {name: site}
