@@ -115,7 +115,7 @@ func TestWhatOutlastsTheHandOver(t *testing.T) {
 	url := serveConfig(t)
 	keep := named + "routerd: {config_url: " + url + ", keep_uplink_dhcp: true}\n"
 	seeded := []string{"70-routerd-bootstrap-000.network"}
-	ipv6 := append(seeded, "80-routerd-ipv6.network")
+	ipv6 := append(slices.Clone(seeded), "80-routerd-ipv6.network")
 	for name, c := range map[string]struct {
 		userData, address, image, refuse string
 		want                             []string

@@ -80,7 +80,7 @@ func (r *rig) randomActions() map[string]func(*rapid.T) {
 		"rollback":  request(control.Request{Verb: control.Rollback}),
 		"power cut": func(*rapid.T) { r.bootAsExplained() },
 		"wait": func(rt *rapid.T) {
-			r.pass(rapid.SampledFrom([]time.Duration{3, 20, 100}).Draw(rt, "seconds") * time.Second)
+			r.pass(rapid.SampledFrom([]time.Duration{3 * time.Second, 20 * time.Second, 100 * time.Second}).Draw(rt, "pause"))
 		},
 		"apply": func(rt *rapid.T) {
 			_ = r.request(applying(anyConfig.Draw(rt, "config"), rapid.SampledFrom([]time.Duration{0, time.Minute}).Draw(rt, "within")))

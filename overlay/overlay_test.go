@@ -70,7 +70,7 @@ func TestRouterdIsJoinedToWhatTheImageHas(t *testing.T) {
 
 func TestScriptsPassShellcheck(t *testing.T) {
 	scripts, _ := filepath.Glob("with/*/usr/local/*/*/*")
-	scripts = slices.DeleteFunc(append(scripts, "with/strongswan/usr/local/sbin/swanctl"), func(name string) bool { return filepath.Ext(name) == ".jq" })
+	scripts = slices.DeleteFunc(append(scripts, "with/strongswan/usr/local/sbin/swanctl", "with/old-nft/usr/local/sbin/nft"), func(name string) bool { return filepath.Ext(name) == ".jq" })
 	if out, err := exec.CommandContext(t.Context(), testenv.Program(t, "shellcheck"), scripts...).CombinedOutput(); err != nil {
 		t.Errorf("%v\n%s", err, out)
 	}

@@ -17,6 +17,7 @@ func (a *assembler) addForRouterd() {
 	for dir, wanted := range map[string]bool{
 		"routerd":    true,
 		"chrony":     a.Base.IsDir("etc/chrony"),
+		"old-nft":    slices.Contains([]string{"bookworm", "jammy"}, a.Target.Suite),
 		"ppp":        a.Base.IsDir("etc/ppp"),
 		"strongswan": a.Base.IsDir("etc/swanctl"),
 		"bfd":        slices.Contains(a.Features, "bfd"),

@@ -31,17 +31,7 @@ func (m *Machine) settleLogin(id *Identity, docs documents, seed *source.Seed, c
 	}
 	habits, kept, config := m.keptHabits(id), id.Kept.Identity, &id.Config
 
-	onDisk, diskProblems := m.diskKeys(id)
-	id.Problems = append(id.Problems, diskProblems...)
-	// Meta-data and a config disk have keys too, and a seed that does not even name the node is no word on them.
-	othersLost := seed.Problems.HasErrors() || diskProblems.HasErrors() || config.Hostname == "" || id.Provider == source.None
-	keys := slices.Concat(config.AuthorizedKeys, seed.Meta.AuthorizedKeys, onDisk)
-	says := docs.says("ssh_authorized_keys")
-	recallKeys := !complete || len(keys) == 0 && (says == unreadable || says == absent && othersLost)
-	if recallKeys {
-		keys = append(keys, kept.AuthorizedKeys...)
-	}
-	id.setKeys(keys)
+	recallKeys := m.settleKeys(id, docs, seed, complete)
 
 	lockGiven := config.HasPassword() || config.DisableRoot
 	lockLost := !lockGiven && (docs.meantToLock() || habits.LockConsole && lost("password", "chpasswd", "disable_root"))
@@ -63,6 +53,23 @@ func (m *Machine) settleLogin(id *Identity, docs documents, seed *source.Seed, c
 	RecallLogin(config, kept.Login)
 	m.dropUselessKeys(id)
 	id.NeedsConsole = complete && !lockGiven && !id.HasKeys()
+}
+
+// settleKeys reports whether the keys on the state disk had to stand in.
+func (m *Machine) settleKeys(id *Identity, docs documents, seed *source.Seed, complete bool) bool {
+	config := &id.Config
+	onDisk, diskProblems := m.diskKeys(id)
+	id.Problems = append(id.Problems, diskProblems...)
+	// Meta-data and a config disk have keys too, and a seed that does not even name the node is no word on them.
+	othersLost := seed.Problems.HasErrors() || diskProblems.HasErrors() || config.Hostname == "" || id.Provider == source.None
+	keys := slices.Concat(config.AuthorizedKeys, seed.Meta.AuthorizedKeys, onDisk)
+	says := docs.says("ssh_authorized_keys")
+	recallKeys := !complete || len(keys) == 0 && (says == unreadable || says == absent && othersLost)
+	if recallKeys {
+		keys = append(keys, id.Kept.Identity.AuthorizedKeys...)
+	}
+	id.setKeys(keys)
+	return recallKeys
 }
 
 func (id *Identity) setKeys(keys []string) {

@@ -1,4 +1,4 @@
-//go:build system
+//go:build system && slow
 
 package boottest
 
@@ -78,7 +78,7 @@ func (f *followers) firstContact() {
 // nothingSecretIsServed asks serve for every file of the operator's folder. Only orders and age files may come.
 func (f *followers) nothingSecretIsServed() {
 	var served []string
-	testenv.Must(f.t, fs.WalkDir(os.DirFS(f.dir), ".", func(name string, entry fs.DirEntry, err error) error {
+	testenv.Must(f.t, fs.WalkDir(os.DirFS(f.dir), ".", func(name string, _ fs.DirEntry, err error) error {
 		for _, path := range slices.Compact([]string{"../../" + name, "%2e%2e/%2e%2e/" + name, name, strings.TrimPrefix(name, "out/"), strings.TrimPrefix(name, "out/www/")}) {
 			if body := f.get(path); body != "" {
 				served = append(served, path)

@@ -65,7 +65,7 @@ func checkExplainAgrees(t *testing.T, booted status.Status, args ...string) {
 // checkNoLeak looks for the marker in everything that a node says.
 func checkNoLeak(g *guest, elsewhere string) {
 	g.t.Helper()
-	said := g.sh("journalctl; routerd-bootstrap status; cat " + status.Path + " /etc/issue.d/* /run/motd.d/*") + g.Console.Text() + elsewhere
+	said := g.sh("journalctl; routerd-bootstrap status; cat "+status.Path+" /etc/issue.d/* /run/motd.d/*") + g.Console.Text() + elsewhere
 	for line := range strings.Lines(said) {
 		if strings.Contains(line, leakMarker) {
 			g.t.Errorf("leaked: %s", line)

@@ -114,7 +114,19 @@ func (r *Run) takeIn(f *Facts, isNew bool) {
 		r.Answered = cmp.Or(r.Answered, now)
 	}
 	timeUp := now-f.Done.Handover.At-r.Paused >= cmp.Or(f.Identity.Config.ConfirmTimeout, limits.Confirm)
-	before := r.Faults
+	r.noteFaults(f, timeUp)
+	good := len(r.counted()) == 0 && (timeUp || f.underway(r)) && !f.Health.Drifted
+	if r.Good = cmp.Or(r.Good, now); !good {
+		r.Good = 0
+	}
+	needsTime := isNew && r.Routerd && !r.Config.isDefault() && now-r.Good < limits.Steady && !timeUp
+	r.Passed = r.Passed || good && !needsTime
+	r.Settled = r.Settled || r.Passed || timeUp || r.has(keyExiting)
+}
+
+// noteFaults replaces the faults with those of the last round, which keep their age.
+func (r *Run) noteFaults(f *Facts, timeUp bool) {
+	before, now := r.Faults, f.Health.At
 	r.Faults = f.faults(r)
 	for i := range r.Faults {
 		fault := &r.Faults[i]
@@ -123,15 +135,8 @@ func (r *Run) takeIn(f *Facts, isNew bool) {
 		}
 		fault.Since = cmp.Or(fault.Since, now)
 		known := fault.Key == keyExiting || slices.Contains(r.Excused, fault.Key)
-		fault.Sure = fault.Sure || known || !r.Settled && timeUp || r.Settled && now-fault.Since >= limits.Grace
+		fault.Sure = fault.Sure || known || !r.Settled && timeUp || r.Settled && now-fault.Since >= f.Limits.Grace
 	}
-	good := len(r.counted()) == 0 && (timeUp || f.underway(r)) && !f.Health.Drifted
-	if r.Good = cmp.Or(r.Good, now); !good {
-		r.Good = 0
-	}
-	needsTime := isNew && r.Routerd && !r.Config.isDefault() && now-r.Good < limits.Steady && !timeUp
-	r.Passed = r.Passed || good && !needsTime
-	r.Settled = r.Settled || r.Passed || timeUp || r.has(keyExiting)
 }
 
 // counted returns the faults that speak against the config.

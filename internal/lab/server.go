@@ -34,7 +34,9 @@ func (l *Lab) serve(fleet string, notes io.Writer) (http.Handler, error) {
 // forwardTo passes the nodes' requests on to a server on loopback. While that is down, they get no answer.
 func forwardTo(port int) http.Handler {
 	return &httputil.ReverseProxy{
-		Rewrite:      func(r *httputil.ProxyRequest) { r.Out.URL.Scheme, r.Out.URL.Host = "http", fmt.Sprint("127.0.0.1:", port) },
+		Rewrite: func(r *httputil.ProxyRequest) {
+			r.Out.URL.Scheme, r.Out.URL.Host = "http", fmt.Sprint("127.0.0.1:", port)
+		},
 		Transport:    &http.Transport{DisableKeepAlives: true, DisableCompression: true},
 		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
 	}

@@ -87,10 +87,10 @@ func Show(ctx context.Context, unit string) (state string, restarts int) {
 
 // ProcessorTime returns how much a service has used since its start, or 0 if it is not running.
 func ProcessorTime(root, unit string) time.Duration {
-	var microseconds time.Duration
+	var microseconds int64
 	stat, _ := os.ReadFile(filepath.Join(root, "sys/fs/cgroup/system.slice", unit, "cpu.stat"))
 	_, _ = fmt.Sscanf(string(stat), "usage_usec %d", &microseconds)
-	return microseconds * time.Microsecond
+	return time.Duration(microseconds) * time.Microsecond
 }
 
 // LastWords returns the last line that a service has logged in this boot.
