@@ -17,7 +17,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/internal/web"
 )
 
-// BenchmarkServe prints the figures of docs/performance.md. It takes five minutes, whatever -benchtime is.
+// BenchmarkServe prints what 10,000 followers cost serve. It takes five minutes, whatever -benchtime is.
 func BenchmarkServe(b *testing.B) {
 	dir, nodes := writeFollowers(b, 10_000)
 	s := startServe(b, dir)
