@@ -67,3 +67,13 @@ func TestSixteenCards(t *testing.T) {
 	// networkd has no lease, so each link has one client.
 	g.want("ls /run/systemd/netif/leases", "")
 }
+
+func TestLabOfSixteenCardsIsKilled(t *testing.T) {
+	dir := writeFiles(t, map[string]string{
+		"nodes.csv": "hostname,links,config\nwide,a b c d e f g h i j k l m n o p,wide.yaml\n", "wide.yaml": staticRouter("wide", "192.0.2.1/24"),
+	})
+	l := startLab(t, filepath.Join(dir, "nodes.csv"))
+	// A card's MAC ends in its number.
+	l.node("wide").want("cd /sys/class/net; ls | grep -c ^ens; cut -d: -f6 ens18/address ens31/address ens16/address ens17/address", "16\n00\n0d\n0e\n0f")
+	checkNothingOutlivesLab(l, 1, func() { _ = l.cmd.Process.Kill() })
+}
