@@ -31,7 +31,7 @@ func (m *Machine) settleLogin(id *Identity, docs documents, seed *source.Seed, c
 	}
 	habits, kept, config := m.keptHabits(id), id.Kept.Identity, &id.Config
 
-	recallKeys := m.settleKeys(id, docs, seed, complete)
+	recalled := m.settleKeys(id, docs, seed, complete)
 
 	lockGiven := config.HasPassword() || config.DisableRoot
 	lockLost := !lockGiven && (docs.meantToLock() || habits.LockConsole && lost("password", "chpasswd", "disable_root"))
@@ -43,7 +43,6 @@ func (m *Machine) settleLogin(id *Identity, docs documents, seed *source.Seed, c
 		config.KeepLinks = kept.KeepLinks
 	}
 	// Remembered keys open only the account that they did.
-	recalled := recallKeys && len(kept.AuthorizedKeys) > 0
 	if !recalled && !lost("disable_root") {
 		kept.Login.DisableRoot = false
 	}
@@ -55,7 +54,7 @@ func (m *Machine) settleLogin(id *Identity, docs documents, seed *source.Seed, c
 	id.NeedsConsole = complete && !lockGiven && !id.HasKeys()
 }
 
-// settleKeys reports whether the keys on the state disk had to stand in.
+// settleKeys reports whether keys from the state disk are standing in.
 func (m *Machine) settleKeys(id *Identity, docs documents, seed *source.Seed, complete bool) bool {
 	config := &id.Config
 	onDisk, diskProblems := m.diskKeys(id)
@@ -69,7 +68,7 @@ func (m *Machine) settleKeys(id *Identity, docs documents, seed *source.Seed, co
 		keys = append(keys, id.Kept.Identity.AuthorizedKeys...)
 	}
 	id.setKeys(keys)
-	return recallKeys
+	return recallKeys && len(id.Kept.Identity.AuthorizedKeys) > 0
 }
 
 func (id *Identity) setKeys(keys []string) {
