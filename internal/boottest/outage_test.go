@@ -27,7 +27,7 @@ func TestNodeGetsItsConfigAfterAnOutage(t *testing.T) {
 	}
 
 	g := boot(t, vm.Options{Disks: []vm.Disk{seed, loser, cut}, NICs: []vm.NIC{{Silent: true}, {Silent: true}}})
-	if before := g.expect("patient login: "); strings.Contains(before, "result=") {
+	if before := g.expect("patient login: "); strings.Contains(before, "fetch_failed") {
 		t.Error("the console waited for the fetch")
 	}
 	s := g.status()
