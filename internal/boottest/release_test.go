@@ -117,6 +117,9 @@ func TestDpkgsDatabaseIsTrue(t *testing.T) {
 	dir := t.TempDir()
 	host(t, "xorriso", "-osirrox", "on", "-indev", image(t), "-extract", "/routerd/base.squashfs", dir+"/base")
 	host(t, "unsquashfs", "-d", dir+"/root", dir+"/base")
+	// A package that has handed a conffile to another still lists it, with no digest, and
+	// dpkg calls that a mismatch on any system. The new owner's entry is still checked.
+	host(t, "sed", "-i", "/ newconffile remove-on-upgrade$/d", dir+"/root/var/lib/dpkg/status")
 	if said := host(t, "unshare", "--mount", "chroot", dir+"/root", "sh", "-c", "dpkg --verify; dpkg --audit"); said != "" {
 		t.Errorf("dpkg says:\n%s", said)
 	}
