@@ -13,6 +13,9 @@ import (
 // ErrBadURL is for a URL that cannot be parsed.
 var ErrBadURL = errors.New("it is not a valid URL")
 
+// ErrWrongRange is for a 206 that does not hold the Range of the request.
+var ErrWrongRange = errors.New("the server sent another range than was asked for")
+
 // SlowError is for a request that ran past a Client's Timeout or Stall.
 type SlowError string
 

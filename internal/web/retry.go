@@ -34,6 +34,12 @@ type Retry struct {
 // Final marks a failure that another attempt cannot mend.
 func Final(err error) error { return backoff.Permanent(err) }
 
+// IsFinal reports whether Final marked err.
+func IsFinal(err error) bool {
+	_, final := errors.AsType[*backoff.PermanentError](err)
+	return final
+}
+
 // Do calls attempt until it succeeds or fails for good, or until a limit or ctx
 // ends. It returns what the last attempt did.
 func (r Retry) Do(ctx context.Context, attempt func() error) (last error) {

@@ -42,6 +42,8 @@ type Client struct {
 type Request struct {
 	Method, URL string
 	Body        []byte
+	// Range, if set, asks for that part alone. A server may send the whole instead.
+	Range Range
 }
 
 // Direct returns a transport that uses no proxy and keeps no connection, as a
@@ -57,7 +59,8 @@ func Direct(dial func(ctx context.Context, network, address string) (net.Conn, e
 	}
 }
 
-// Do makes one request, and hands a 200 to use. Any other answer is a *StatusError.
+// Do makes one request, and hands a 200 to use, or a 206 that holds the request's
+// Range. A 206 of another range is ErrWrongRange, and any other answer a *StatusError.
 func (c Client) Do(ctx context.Context, r Request, use func(*http.Response) error) error {
 	ctx, arrived, stop := c.watch(ctx)
 	defer stop()
@@ -66,12 +69,24 @@ func (c Client) Do(ctx context.Context, r Request, use func(*http.Response) erro
 		return cmp.Or(context.Cause(ctx), err)
 	}
 	defer resp.Body.Close()
-	if resp.StatusCode != http.StatusOK {
-		return statusError(resp)
+	if err := r.accept(resp); err != nil {
+		return err
 	}
 	resp.Body = watchedBody{resp.Body, arrived}
 	if err := use(resp); err != nil {
 		return cmp.Or(context.Cause(ctx), err)
+	}
+	return nil
+}
+
+func (r Request) accept(resp *http.Response) error {
+	switch {
+	case resp.StatusCode == http.StatusOK:
+		return nil
+	case resp.StatusCode != http.StatusPartialContent || r.Range.Length == 0:
+		return statusError(resp)
+	case !r.Range.heldBy(resp):
+		return Final(ErrWrongRange)
 	}
 	return nil
 }
@@ -95,6 +110,9 @@ func (c Client) send(ctx context.Context, r Request) (*http.Response, error) {
 		return nil, Final(ErrBadURL)
 	}
 	maps.Copy(req.Header, c.Header)
+	if r.Range.Length > 0 {
+		req.Header.Set("Range", r.Range.header())
+	}
 	client := http.Client{Transport: c.Transport, CheckRedirect: c.Redirect}
 	if c.Transport == nil {
 		client.Transport = Direct(nil, nil)
