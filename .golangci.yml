@@ -35,7 +35,7 @@ linters:
             - pkg: github.com/routerd-iso/routerd-iso/builder
               desc: the node's code never depends on the build host's
             - pkg: github.com/diskfs/go-diskfs
-              desc: it would make the node's programs large and slow to start
+              desc: but for its partition tables, which internal/partition wraps, it would make the node's programs large
             - pkg: github.com/urfave/cli
               desc: it would make the node's programs large and slow to start
     gocyclo:

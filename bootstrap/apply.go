@@ -19,6 +19,7 @@ type applier struct {
 	errands   *errands
 	profiles  *network.Profiles
 	publisher publisher
+	images    *images
 	hostKeys  hostkey.Set
 
 	login   step[login]
@@ -31,7 +32,7 @@ type applier struct {
 
 func newApplier(host *Host, disk *stateDisk, errands *errands) *applier {
 	return &applier{
-		host: host, disk: disk, errands: errands, publisher: publisher{host: host},
+		host: host, disk: disk, errands: errands, publisher: publisher{host: host}, images: &images{host: host, errands: errands},
 		profiles: network.Own(host.Root, host.Run, host.Limits.Networkd),
 	}
 }
@@ -44,7 +45,7 @@ func (a *applier) apply(ctx context.Context, f *decide.Facts, d decide.Desired) 
 		a.publisher.publish(f, d)
 	}
 	for _, step := range []func(context.Context, *decide.Facts, decide.Desired) bool{
-		a.stopRouterd, a.installIdentity, a.claimDisk, a.keepConfigs, a.handOver, a.prepare, a.startOperatorPart,
+		a.stopRouterd, a.installIdentity, a.claimDisk, a.keepConfigs, a.handOver, a.prepare, a.startOperatorPart, a.images.apply,
 	} {
 		changed = step(ctx, f, d) || changed
 	}

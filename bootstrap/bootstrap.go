@@ -15,6 +15,7 @@ import (
 // loop goes round until ctx ends, or until nothing is left that could happen.
 func (n *node) loop(ctx context.Context) {
 	defer n.close()
+	n.applier.images.read(&n.facts)
 	for {
 		n.observer.observe(&n.facts)
 		desired := decide.Decide(n.facts)
@@ -73,12 +74,12 @@ func newNode(ctx context.Context, host *Host) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	disk, errands := &stateDisk{host: host}, newErrands(ctx, host)
+	disk, errands := &stateDisk{host: host, dir: host.path(stateDir)}, newErrands(ctx, host)
 	applier := newApplier(host, disk, errands)
 	return &node{
 		facts: decide.Facts{Machine: decide.Machine{Image: image}}, errands: errands, applier: applier,
 		observer: &observer{host: host, disk: disk, errands: errands, dhcp: applier.profiles.DHCP().Content},
-		checker:  &checker{host: host}, reporter: &reporter{host: host, errands: errands}, desk: &desk{host: host, errands: errands},
+		checker:  &checker{host: host}, reporter: &reporter{host: host, errands: errands}, desk: &desk{host: host, errands: errands, applier: applier},
 	}, nil
 }
 
@@ -87,6 +88,9 @@ func (n *node) watch(d decide.Desired) {
 	n.observer.ask(&n.facts, d)
 	if d.Ask.Health {
 		n.errands.start("health", n.checker.round(n.facts))
+	}
+	if d.Ask.Image {
+		n.applier.images.follow(&n.facts)
 	}
 	n.reporter.tell(&n.facts, d)
 	n.desk.serve(n.observer, &n.facts, d)

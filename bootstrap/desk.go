@@ -10,12 +10,14 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
 	"github.com/routerd-iso/routerd-iso/internal/control"
 	"github.com/routerd-iso/routerd-iso/internal/decide"
+	"github.com/routerd-iso/routerd-iso/internal/upgrade"
 )
 
 // desk takes the operator's requests, and answers each with the next verdict.
 type desk struct {
 	host    *Host
 	errands *errands
+	applier *applier
 	opened  bool
 	waiting []waiter
 }
@@ -53,6 +55,9 @@ func (k *desk) listen(o *observer, validator routerconfig.Validator) errand {
 			reply := make(chan control.Reply, 1)
 			tell(func(f *decide.Facts) {
 				k.host.Log.Printf("the operator asks for %s", request.Verb)
+				if k.answerAtOnce(f, request, reply) {
+					return
+				}
 				if config, err := k.take(ctx, o, f, request); err != nil {
 					reply <- control.Reply{Refusal: err.Error()}
 				} else {
@@ -68,6 +73,37 @@ func (k *desk) listen(o *observer, validator routerconfig.Validator) errand {
 		})
 		return func(f *decide.Facts) { f.Notes.Set("desk", failure("listen for requests", err)...) }
 	}
+}
+
+// answerAtOnce deals with the requests that are about disks and images, which wait for no verdict.
+func (k *desk) answerAtOnce(f *decide.Facts, request control.Request, reply chan<- control.Reply) bool {
+	images := k.applier.images
+	answer := func(f *decide.Facts, staged upgrade.Result, err error) {
+		if err != nil {
+			reply <- control.Reply{Refusal: err.Error()}
+			return
+		}
+		f.Slots.Reboot = f.Slots.Reboot || request.Reboot
+		reply <- control.Reply{Status: decide.Decide(*f).Status, Took: true, Staged: staged}
+	}
+	switch {
+	case request.Verb == control.Carry:
+		answer(f, upgrade.Result{}, k.applier.carry(f, request.Dir))
+	case request.Verb == control.Rollback && request.OfImage:
+		change, reboot, err := f.RollbackImage()
+		if request.Reboot = reboot; err == nil {
+			err = images.change(f, change)
+		}
+		answer(f, upgrade.Result{}, err)
+	case request.Verb != control.Upgrade:
+		return false
+	case f.CanUpgrade() != nil:
+		answer(f, upgrade.Result{}, f.CanUpgrade())
+	default:
+		request.Image.Ordered = false
+		images.stage(f, request.Image, request.ProveWithin, answer)
+	}
+	return true
 }
 
 // take adds a request to the facts, and returns the config that is to come of it, if that is known.

@@ -2,12 +2,7 @@ package bootstrap
 
 import (
 	"context"
-	"fmt"
 	"os"
-	"path/filepath"
-	"strings"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/blockdev"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
@@ -75,27 +70,4 @@ func (o *observer) letGoOfDisks() {
 		release()
 	}
 	o.release, o.configDisks = nil, nil
-}
-
-// findMedium returns the folder in sysfs of the device that the layers are read from, if any.
-func findMedium(host *Host) string {
-	var mount unix.Stat_t
-	if unix.Stat(host.path(imageinfo.NodeMedium), &mount) != nil {
-		return ""
-	}
-	dir, _ := filepath.EvalSymlinks(host.path(fmt.Sprintf("/sys/dev/block/%d:%d", unix.Major(mount.Dev), unix.Minor(mount.Dev))))
-	return dir
-}
-
-// mediumCondition asks the kernel, as a read would keep a drive spinning.
-func (o *observer) mediumCondition() diag.List {
-	if o.medium == "" {
-		return nil
-	}
-	size, err := os.ReadFile(filepath.Join(o.medium, "size"))
-	if err == nil && strings.TrimSpace(string(size)) != "0" {
-		return nil
-	}
-	return diag.List{diag.Errorf(code.MediumLost, "the boot medium %s is gone, so programs that are not in memory cannot run", filepath.Base(o.medium)).
-		WithHint("attach it again, and reboot")}
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
 	"github.com/routerd-iso/routerd-iso/bootstrap/source/sourcetest"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
+	"github.com/routerd-iso/routerd-iso/internal/medium"
 )
 
 func isOK(s status.Status) bool { return s.Result == status.OK && s.Finished && !s.Retrying }
@@ -226,7 +227,7 @@ func TestAttachedStateDiskBeatsTheImagesOwn(t *testing.T) {
 	m := newMachine(t)
 	m.attachState("vda", t.TempDir())
 	m.attachState("vdb", t.TempDir())
-	m.put(files{"/run/routerd-live/device": "/dev/vda\n"})
+	m.put(files{medium.PlaceFile: `{"kind": "disc", "device": "vda"}`})
 	m.boot()
 	m.wantOrder("mount vdb")
 }

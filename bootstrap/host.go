@@ -17,6 +17,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/cloudconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
+	"github.com/routerd-iso/routerd-iso/bootstrap/internal/grow"
 	"github.com/routerd-iso/routerd-iso/bootstrap/internal/service"
 	"github.com/routerd-iso/routerd-iso/bootstrap/network"
 	"github.com/routerd-iso/routerd-iso/bootstrap/systemd"
@@ -69,6 +70,8 @@ type Host struct {
 	clock  func() time.Duration
 	router router
 	dial   func(ctx context.Context, address string) error
+	// grow, if set, has the mounted state disk take the room that it has.
+	grow func(device blockdev.Device, dir string) error
 	// lastWords, if set, returns the last line that a service has logged.
 	lastWords func(ctx context.Context, unit string) string
 }
@@ -114,6 +117,7 @@ func ThisMachine() *Host {
 		SetHostname: func(name string) error { return unix.Sethostname([]byte(name)) },
 		SetClock:    func(t time.Time) error { return unix.Settimeofday(&unix.Timeval{Sec: t.Unix()}) },
 		Mount:       blockdev.Device.MountWritable,
+		grow:        grow.State,
 		Unmount:     func(dir string) error { return unix.Unmount(dir, unix.MNT_DETACH) },
 		Addresses:   network.Addresses,
 		Limits:      nodeLimits(),

@@ -20,10 +20,14 @@ type claim struct {
 	hostKeys []state.File
 }
 
+func (a *applier) claimFor(f *decide.Facts, d decide.Desired) claim {
+	return claim{f.Name(), d.Keep, d.Identity.Habits, a.hostKeys.Files}
+}
+
 // claimDisk makes the state disk this node's, and has the journal kept there.
 func (a *applier) claimDisk(ctx context.Context, f *decide.Facts, d decide.Desired) bool {
 	before := a.claim.value
-	return d.Final && a.disk.writable != nil && a.claim.ensure(f, "claim", claim{f.Name(), d.Keep, d.Identity.Habits, a.hostKeys.Files}, func(c claim) diag.List {
+	return d.Final && a.disk.writable != nil && a.claim.ensure(f, "claim", a.claimFor(f, d), func(c claim) diag.List {
 		// The journal and all else is about to be set aside if the node has turned out to be another.
 		renamed := before != nil && !decide.SameNode(before.name, c.name)
 		if renamed {
@@ -37,11 +41,15 @@ func (a *applier) claimDisk(ctx context.Context, f *decide.Facts, d decide.Desir
 		if before == nil || renamed {
 			_ = a.host.Run(ctx, "systemctl", "--no-block", "start", journalUnit) // An overlay may have masked it.
 		}
-		if problems = append(problems, failure("save the SSH host keys", a.disk.writable.SaveHostKeys(c.hostKeys))...); problems.HasErrors() {
-			return problems
-		}
-		return append(problems, failure("save the node's settings on the state disk", a.disk.saveHabits(c.habits))...)
+		return append(problems, a.disk.saveLogin(c)...)
 	})
+}
+
+func (d *stateDisk) saveLogin(c claim) diag.List {
+	if err := d.writable.SaveHostKeys(c.hostKeys); err != nil {
+		return failure("save the SSH host keys", err)
+	}
+	return failure("save the node's settings on the state disk", d.saveHabits(c.habits))
 }
 
 // keepsake is what the state disk holds of the node's config.
@@ -51,12 +59,8 @@ type keepsake struct {
 	uplinkMAC        string
 }
 
-// keepConfigs saves the earlier config first, so that a power cut loses neither.
-func (a *applier) keepConfigs(_ context.Context, f *decide.Facts, d decide.Desired) bool {
-	disk, r := a.disk.writable, d.Record
-	if disk == nil || a.claim.value == nil || !decide.SameNode(a.claim.value.name, f.Name()) {
-		return false
-	}
+func keepsakeFor(f *decide.Facts, d decide.Desired) keepsake {
+	r := d.Record
 	wanted := keepsake{proven: r.Proven.Validated(), previous: r.Previous.Validated()}
 	if r.Order != nil {
 		wanted.order = r.Order.Raw
@@ -64,21 +68,31 @@ func (a *applier) keepConfigs(_ context.Context, f *decide.Facts, d decide.Desir
 	if i := slices.IndexFunc(f.Wiring.Cards, func(card netconfig.NIC) bool { return card.Name == f.Uplink }); i >= 0 && len(f.Wiring.Cards) > 1 {
 		wanted.uplinkMAC = f.Wiring.Cards[i].MAC
 	}
-	return a.keep.ensure(f, "keep", wanted, func(k keepsake) diag.List {
-		var errs []error
-		if k.order != nil {
-			errs = append(errs, disk.SaveOrder(k.order))
-		}
-		// What was read from the disk and has not run since stays as it is, even if it was edited by hand.
-		if k.previous != nil && r.Accepted {
-			errs = append(errs, disk.SavePrevious(*k.previous))
-		}
-		if k.proven != nil && r.Accepted {
-			errs = append(errs, disk.SaveConfig(*k.proven))
-		}
-		if k.uplinkMAC != "" {
-			errs = append(errs, disk.SaveUplink(k.uplinkMAC))
-		}
-		return failure("save the config", errors.Join(errs...))
-	})
+	return wanted
+}
+
+func (a *applier) keepConfigs(_ context.Context, f *decide.Facts, d decide.Desired) bool {
+	if a.disk.writable == nil || a.claim.value == nil || !decide.SameNode(a.claim.value.name, f.Name()) {
+		return false
+	}
+	// What was read from the disk and has not run since stays as it is, even if it was edited by hand.
+	return a.keep.ensure(f, "keep", keepsakeFor(f, d), func(k keepsake) diag.List { return a.disk.saveConfigs(k, d.Record.Accepted) })
+}
+
+// saveConfigs saves the earlier config first, so that a power cut loses neither.
+func (d *stateDisk) saveConfigs(k keepsake, configsToo bool) diag.List {
+	var errs []error
+	if k.order != nil {
+		errs = append(errs, d.writable.SaveOrder(k.order))
+	}
+	if k.previous != nil && configsToo {
+		errs = append(errs, d.writable.SavePrevious(*k.previous))
+	}
+	if k.proven != nil && configsToo {
+		errs = append(errs, d.writable.SaveConfig(*k.proven))
+	}
+	if k.uplinkMAC != "" {
+		errs = append(errs, d.writable.SaveUplink(k.uplinkMAC))
+	}
+	return failure("save the config", errors.Join(errs...))
 }

@@ -36,8 +36,7 @@ type observer struct {
 	release     []func()
 	// remote is the way to the part of the seed that is on the network, if there is one.
 	remote source.Remote
-	// medium is the boot device's folder in sysfs, or "" if the image is in RAM.
-	medium string
+	medium bootMedium
 	// firstAddress gives the bootstrap network its one chance to come up before it is used.
 	firstAddress sync.Once
 	azureAsked   bool
@@ -66,7 +65,14 @@ func (o *observer) observe(f *decide.Facts) {
 		o.host.Log.Printf("the cards are now %s", strings.Join(f.Wiring.AllLinks(), " "))
 	}
 	f.Notes.Set("state disk", o.disk.condition()...)
-	f.Notes.Set("medium", o.mediumCondition()...)
+	f.Notes.Set("medium", o.medium.condition(f.ImageID)...)
+	if config := &f.Identity.Config; config.RebootWindow != "" {
+		zone, err := time.LoadLocation(config.Timezone)
+		if err != nil {
+			zone = time.UTC // The node has not taken that zone either.
+		}
+		f.Clock = time.Now().In(zone)
+	}
 }
 
 // cards returns those that udev has named, and those known before that are still there.
@@ -137,6 +143,9 @@ func (o *observer) lookAgain(ctx context.Context, f *decide.Facts) {
 // findSeed reads the seed on the disks. One that has been ejected, or is yet to be read again, stands as it was.
 func (o *observer) findSeed(f *decide.Facts) {
 	seed, remote := source.Find(o.places)
+	if remote == nil && seed.Provider == source.None {
+		seed = keptSeed(o.disk.files, seed)
+	}
 	heard := f.Identity != nil && !f.Seed.Missing
 	if heard && (remote != nil || seed.Provider == source.None) {
 		seed = f.Seed.Content

@@ -125,7 +125,9 @@ func (r *rig) powerOn() {
 		r.sim.noLease, r.sim.broken = before.noLease, before.broken
 	}
 	r.attachState("vdc", r.disk)
-	r.embed(r.seed)
+	if r.seed != nil {
+		r.embed(r.seed)
+	}
 	r.clock.Store(int64(time.Second))
 	r.Host.clock, r.Addresses, r.Limits = func() time.Duration { return time.Duration(r.clock.Load()) }, r.sim.addresses, nodeLimits()
 	r.Limits.Poll = 5 * time.Second

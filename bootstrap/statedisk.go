@@ -24,6 +24,8 @@ const minFree = 1 << 20
 // stateDisk is the node's state disk, if it has one.
 type stateDisk struct {
 	host *Host
+	// dir is where it is mounted.
+	dir string
 	// files is nil without one. writable is nil also if nothing can be saved on it.
 	files    fs.FS
 	writable *state.Disk
@@ -43,8 +45,7 @@ func (d *stateDisk) mountDevice(device blockdev.Device) diag.List {
 	if refusal := d.checkFormat(device); refusal != nil {
 		return refusal
 	}
-	dir := d.host.path(stateDir)
-	err := d.host.Mount(device, dir)
+	err := d.host.Mount(device, d.dir)
 	if errors.Is(err, unix.EROFS) || errors.Is(err, unix.EACCES) {
 		d.files, _, _ = device.Files(d.host.path(mountDir)) // It stays open, and one problem says enough.
 		return diag.List{diag.Errorf(state.CodeReadOnly, "the state disk %s is write-protected, so nothing is saved", device.Path)}
@@ -52,17 +53,23 @@ func (d *stateDisk) mountDevice(device blockdev.Device) diag.List {
 		return diag.List{corruptState(err)}
 	}
 	d.host.Log.Printf("mounted %s at %s", device.Path, stateDir)
-	d.files = os.DirFS(dir)
-	if d.writable, err = state.Open(dir); err != nil {
+	d.files = os.DirFS(d.dir)
+	if d.writable, err = state.Open(d.dir); err != nil {
 		return append(failure("open the state disk", err), d.giveUp()...)
+	}
+	if d.host.grow == nil {
+		return nil
+	}
+	if err := d.host.grow(device, d.dir); err != nil {
+		return diag.List{diag.Warningf(code.StepFailed, "cannot grow the state filesystem to its disk: %v", err)}
 	}
 	return nil
 }
 
 // resume takes up whatever an earlier process has mounted.
 func (d *stateDisk) resume(writable bool) {
-	if d.files = os.DirFS(d.host.path(stateDir)); writable {
-		d.writable, _ = state.Open(d.host.path(stateDir)) // Without it nothing is saved.
+	if d.files = os.DirFS(d.dir); writable {
+		d.writable, _ = state.Open(d.dir) // Without it nothing is saved.
 	}
 }
 
@@ -70,14 +77,14 @@ func (d *stateDisk) resume(writable bool) {
 func (d *stateDisk) giveUp() diag.List {
 	d.files, d.writable = nil, nil
 	d.host.Log.Printf("going on without the state disk")
-	return failure("unmount the state disk", d.host.Unmount(d.host.path(stateDir)))
+	return failure("unmount the state disk", d.host.Unmount(d.dir))
 }
 
 // condition says whether the disk can still be written.
 func (d *stateDisk) condition() diag.List {
 	var disk unix.Statfs_t
 	switch {
-	case d.writable == nil || unix.Statfs(d.host.path(stateDir), &disk) != nil:
+	case d.writable == nil || unix.Statfs(d.dir, &disk) != nil:
 	case disk.Flags&unix.ST_RDONLY != 0:
 		return diag.List{diag.Errorf(state.CodeReadOnly, "the state disk has turned read-only after an error").WithHint("check it with e2fsck, and reboot")}
 	case disk.Bavail*uint64(disk.Bsize) < minFree || disk.Files > 0 && disk.Ffree == 0:
@@ -127,7 +134,7 @@ func (d *stateDisk) checkFormat(device blockdev.Device) diag.List {
 
 // saveHabits creates and removes empty files, which no power cut can leave half written.
 func (d *stateDisk) saveHabits(habits plan.Habits) error {
-	dir, err := os.Open(d.host.path(stateDir))
+	dir, err := os.Open(d.dir)
 	if err != nil {
 		return err
 	}

@@ -26,6 +26,8 @@ type Options struct {
 	Spec *spec.Spec
 	// Formats defaults to the one that Output's extension names, else to the ISO.
 	Formats []image.Format
+	// Slots gives the disk formats the layout of an installed disk, which can be upgraded.
+	Slots bool
 	// Output is the image's path, or "-" for Stdout. With several formats each gets
 	// its own extension. The default is NAME-RELEASE-ARCH in the working directory.
 	Output string
@@ -63,6 +65,8 @@ type Image struct {
 	Manifest  string       `json:"manifest,omitempty"`
 	SBOM      string       `json:"sbom,omitempty"`
 	Signature string       `json:"signature,omitempty"`
+	// Index lets a node download only the parts of an ISO that it lacks.
+	Index string `json:"index,omitempty"`
 }
 
 // Layer is one of an image's filesystems.

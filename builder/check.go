@@ -33,6 +33,14 @@ func (b *build) checkOptions(context.Context) (err error) {
 	if b.Spec.Kernel == lock.KernelNone && b.boots() {
 		return errors.New("cannot make a bootable image with kernel: none; pass --format tar, or choose a kernel")
 	}
+	if b.Slots && !slices.ContainsFunc(b.Formats, image.Format.IsDisk) {
+		return errors.New("cannot use the ab layout without a disk format; pass --format raw, qcow2, vhd or vmdk")
+	}
+	if slices.Contains(b.Formats, image.Netboot) {
+		if err := checkIPXEWords(b.Spec.KernelArgs); err != nil {
+			return err
+		}
+	}
 	if err := b.checkOutput(); err != nil {
 		return err
 	}
@@ -59,8 +67,8 @@ func (b *build) boots() bool {
 
 func (b *build) checkOutput() error {
 	if b.Output == "-" {
-		if len(b.Formats) > 1 || b.SignKey != nil {
-			return errors.New("cannot write several formats, or a signature, to standard output")
+		if len(b.Formats) > 1 || b.SignKey != nil || b.Formats[0] == image.Netboot {
+			return errors.New("cannot write several formats, netboot's files, or a signature, to standard output")
 		}
 		return nil
 	}
@@ -70,7 +78,11 @@ func (b *build) checkOutput() error {
 	}
 	if b.Output != "" {
 		for _, format := range b.Formats {
-			if err := outfile.Check(b.outputPath(format)); err != nil {
+			path := b.outputPath(format)
+			if format == image.Netboot {
+				path = filepath.Join(path, netbootMedium)
+			}
+			if err := outfile.Check(path); err != nil {
 				return err
 			}
 		}

@@ -1,28 +1,19 @@
 package builder
 
 import (
-	"cmp"
 	"context"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
 	"github.com/routerd-iso/routerd-iso/builder/buildinfo"
 	"github.com/routerd-iso/routerd-iso/builder/cache"
 	"github.com/routerd-iso/routerd-iso/builder/digest"
 	"github.com/routerd-iso/routerd-iso/builder/guest"
 	"github.com/routerd-iso/routerd-iso/builder/image"
-	"github.com/routerd-iso/routerd-iso/builder/layer"
 	"github.com/routerd-iso/routerd-iso/builder/manifest"
-	"github.com/routerd-iso/routerd-iso/builder/outfile"
 	"github.com/routerd-iso/routerd-iso/builder/progress"
-	"github.com/routerd-iso/routerd-iso/builder/rootfs"
 )
-
-// statePartitionSize is that of a cloud disk's ROUTERD_STATE partition.
-const statePartitionSize = 256 << 20
 
 type namedLayer struct {
 	name string
@@ -35,12 +26,6 @@ func (b *build) layers() []namedLayer {
 	return slices.DeleteFunc(all, func(l namedLayer) bool { return l.Dir == "" })
 }
 
-// source makes the bytes of one format.
-type source struct {
-	manifest manifest.Manifest
-	write    func(w io.Writer, format image.Format) error
-}
-
 // writeImages writes every format, and names none of them until all are whole.
 func (b *build) writeImages(ctx context.Context) (*Result, error) {
 	result := &Result{}
@@ -50,7 +35,7 @@ func (b *build) writeImages(ctx context.Context) (*Result, error) {
 	}
 	out := &outputs{stdout: b.Stdout, key: b.SignKey}
 	defer out.discard()
-	sources := map[image.Format]source{}
+	sources := &sources{build: b}
 	for _, format := range b.Formats {
 		written, err := b.writeImage(ctx, out, sources, format)
 		if err != nil {
@@ -64,21 +49,17 @@ func (b *build) writeImages(ctx context.Context) (*Result, error) {
 	return result, out.commit()
 }
 
-// writeImage writes one format. The disk formats share one entry of sources.
-func (b *build) writeImage(ctx context.Context, out *outputs, sources map[image.Format]source, format image.Format) (Image, error) {
+// writeImage writes one format.
+func (b *build) writeImage(ctx context.Context, out *outputs, sources *sources, format image.Format) (Image, error) {
 	step := b.Report.Start(string(format), 0)
 	defer step.End()
-	kind := format
-	if format.IsDisk() {
-		kind = image.Raw
+	path := b.outputPath(format)
+	src, err := sources.of(ctx, format)
+	if err == nil && format == image.Netboot {
+		path, err = b.addNetbootFiles(out, path, src.manifest.ID)
 	}
-	src, ok := sources[kind]
-	if !ok {
-		var err error
-		if src, err = b.newSource(ctx, kind); err != nil {
-			return Image{}, err
-		}
-		sources[kind] = src
+	if err != nil {
+		return Image{}, err
 	}
 	m := src.manifest
 	tools, err := b.versions()
@@ -87,7 +68,7 @@ func (b *build) writeImage(ctx context.Context, out *outputs, sources map[image.
 	}
 	tools["routerd-iso"] = buildinfo.Version()
 	m.Host = &manifest.Host{Tools: tools, Spec: b.Spec.File(), Payload: b.payloadName(), Overlays: b.Spec.Overlay}
-	written, err := out.add(b.outputPath(format), format, m, func(w io.Writer) error { return src.write(w, format) })
+	written, err := out.add(path, format, m, src.write)
 	if err == nil {
 		step.Donef("%s, %s", progress.Bytes(written.Size), written.Path)
 	}
@@ -106,76 +87,6 @@ func (b *build) outputPath(format image.Format) string {
 		stem = strings.TrimSuffix(stem, filepath.Ext(stem))
 	}
 	return stem + "." + string(format)
-}
-
-func (b *build) newSource(ctx context.Context, kind image.Format) (source, error) {
-	m, err := b.manifest()
-	if err != nil {
-		return source{}, err
-	}
-	if kind == image.Tar {
-		return b.tarSource(ctx, m), nil
-	}
-	o, err := b.mediumOptions(kind, &m.Inputs)
-	if err != nil {
-		return source{}, err
-	}
-	medium, err := image.Stage(o)
-	if err != nil {
-		return source{}, err
-	}
-	m.ID, m.Files, m.Programs = medium.ID, medium.Sums, append(m.Programs, b.init.Program)
-	inner, err := m.Encode()
-	if err != nil {
-		return source{}, err
-	}
-	write := func(w io.Writer) error { return medium.Write(ctx, w, inner) }
-	if kind == image.ISO {
-		return source{m, func(w io.Writer, _ image.Format) error { return write(w) }}, nil
-	}
-	raw := filepath.Join(o.WorkDir, "disk.raw")
-	return source{m, func(w io.Writer, format image.Format) error { return medium.Convert(ctx, w, raw, format) }}, outfile.Write(raw, 0o600, write)
-}
-
-func (b *build) tarSource(ctx context.Context, m manifest.Manifest) source {
-	var tars []string
-	m.Files, m.BootPackages = map[string]digest.Sum{}, nil
-	for _, l := range b.layers() {
-		tars = append(tars, l.Path(layer.TarFile))
-		m.Files[l.name+".tar"] = l.Files[layer.TarFile]
-	}
-	return source{m, func(w io.Writer, _ image.Format) error { return layer.Merge(ctx, w, tars) }}
-}
-
-// mediumOptions describes the ISO or the raw disk, and records its console in inputs.
-func (b *build) mediumOptions(kind image.Format, inputs *manifest.Inputs) (o image.Options, err error) {
-	from := func(e cache.Entry, name string) image.Source {
-		return image.Source{Path: e.Path(name), Sum: e.Files[name]}
-	}
-	o = image.Options{
-		Title: b.Spec.Name + " " + b.release(), Arch: b.selection.Target.Arch, Time: b.Time, BootDir: b.base.Dir,
-		Files: map[string]image.Source{image.KernelPath: from(b.base, rootfs.KernelFile), image.InitrdPath: from(b.initramfs, initramfsFile)},
-		Data:  map[string][]byte{imageinfo.MediumInfo: b.info},
-	}
-	for _, l := range b.layers() {
-		o.Files[imageinfo.MediumDir+"/"+l.name+".squashfs"] = from(l.Entry, layer.SquashFile)
-	}
-	if b.defaultConfig != nil {
-		o.Data[imageinfo.MediumDefaultConfig] = b.defaultConfig
-	}
-	inputs.Console = cmp.Or(b.Spec.Console, imageinfo.ConsoleAutologin)
-	if kind == image.Raw {
-		inputs.Console, o.StateSize = cmp.Or(b.Spec.Console, imageinfo.ConsoleLocked), statePartitionSize
-		inputs.StateSize = o.StateSize
-		// A cloud's network disk can stall for longer than the driver's 30 s.
-		o.KernelArgs = []string{"nvme_core.io_timeout=4294967295"}
-	}
-	if inputs.Console == imageinfo.ConsoleAutologin {
-		b.Report.Notef("console autologin is on: whoever has a node's console is root; 'console: locked' turns it off")
-	}
-	o.KernelArgs = slices.Concat(o.KernelArgs, []string{imageinfo.ConsoleArg + "=" + inputs.Console}, b.Spec.KernelArgs)
-	o.WorkDir, err = b.cache.TempDir(string(kind))
-	return o, err
 }
 
 // manifest returns what the manifests of all formats share.

@@ -21,12 +21,13 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/outfile"
 	"github.com/routerd-iso/routerd-iso/builder/progress"
 	"github.com/routerd-iso/routerd-iso/builder/rootfs"
+	"github.com/routerd-iso/routerd-iso/internal/verity"
 	"github.com/routerd-iso/routerd-iso/overlay"
 )
 
 // recipe is in every cache key. Raise it when a step would make something else
 // from the same inputs.
-const recipe = 3
+const recipe = 4
 
 // zstd levels. The base is built seldom and is most of the image; the other two
 // are what an edit has to wait for.
@@ -38,6 +39,9 @@ const (
 const (
 	payloadInfoFile = "payload.json"
 	initramfsFile   = "initrd.img"
+	// treeFile is a layer's dm-verity hash tree, and rootFile that tree's root.
+	treeFile = "layer.verity"
+	rootFile = "root.json"
 )
 
 // cached runs a step unless the cache has its output for these inputs.
@@ -73,6 +77,23 @@ func (b *build) layerOptions(level int) layer.Options {
 	return layer.Options{Squash: b.boots(), Tar: slices.Contains(b.Formats, image.Tar), Level: level, Time: b.Time}
 }
 
+// writeLayer keeps a layer's hash tree with it.
+func writeLayer(ctx context.Context, dir string, o layer.Options, fill func(layer.AddFunc) error) error {
+	if err := layer.Write(ctx, dir, o, fill); err != nil || !o.Squash {
+		return err
+	}
+	squash, err := os.Open(filepath.Join(dir, layer.SquashFile))
+	if err != nil {
+		return err
+	}
+	defer squash.Close()
+	tree, root, err := verity.Tree(squash)
+	if err != nil {
+		return err
+	}
+	return cmp.Or(os.WriteFile(filepath.Join(dir, treeFile), tree, 0o644), cache.WriteJSON(dir, rootFile, root))
+}
+
 func (b *build) buildBase(ctx context.Context) (err error) {
 	stored := b.layerOptions(baseLevel)
 	inputs := []any{stored, b.lock.Suite, b.lock.Kernel, b.lock.Packages, b.lock.BootPackages, b.Spec.Engine, b.toolSums[b.Spec.Engine], rootfs.Recipe(b.Spec.Keep)}
@@ -85,7 +106,7 @@ func (b *build) buildBase(ctx context.Context) (err error) {
 		return sideBySide(
 			func(ctx context.Context) error { return b.fetchPackages(ctx, d) },
 			func(ctx context.Context) error {
-				return layer.Write(ctx, dir, stored, func(add layer.AddFunc) error { return rootfs.Build(ctx, o, add) })
+				return writeLayer(ctx, dir, stored, func(add layer.AddFunc) error { return rootfs.Build(ctx, o, add) })
 			},
 		)(ctx)
 	})
@@ -103,7 +124,7 @@ func (b *build) buildPayload(ctx context.Context) error {
 	}
 	stored := b.layerOptions(upperLevel)
 	b.payload, err = b.cached(ctx, "payload", []any{stored, p.SHA256, b.lock.Arch}, func(dir, workDir string) error {
-		return layer.Write(ctx, dir, stored, func(add layer.AddFunc) error {
+		return writeLayer(ctx, dir, stored, func(add layer.AddFunc) error {
 			info, err := p.Fill(ctx, b.selection.Target.Arch, workDir, add)
 			if err != nil {
 				return err
@@ -132,7 +153,7 @@ func (b *build) buildOverlay(ctx context.Context) error {
 	}
 	stored := b.layerOptions(upperLevel)
 	b.overlay, err = b.cached(ctx, "overlay", []any{stored, b.overlayFiles}, func(dir, _ string) error {
-		return layer.Write(ctx, dir, stored, tree.Fill)
+		return writeLayer(ctx, dir, stored, tree.Fill)
 	})
 	return err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/outfile"
 	"github.com/routerd-iso/routerd-iso/builder/sbom"
 	"github.com/routerd-iso/routerd-iso/builder/sign"
+	"github.com/routerd-iso/routerd-iso/internal/delta"
 )
 
 // outputs holds finished files back until commit.
@@ -38,13 +39,27 @@ func (o *outputs) add(path string, format image.Format, m manifest.Manifest, wri
 	if err != nil {
 		return Image{}, err
 	}
-	sum, err := digest.Tee(f, write)
+	var index delta.Indexer
+	to := io.MultiWriter(f, &index)
+	if format != image.ISO {
+		to = &sparseWriter{file: f.File}
+	}
+	sum, err := digest.Tee(to, write)
+	if err == nil {
+		err = f.Truncate(sum.Size)
+	}
 	if err != nil {
 		return Image{}, cannotWrite(path, f, err)
 	}
 	written := Image{
 		Format: format, Path: path, SHA256: sum.SHA256, Size: sum.Size,
 		Checksum: path + manifest.SumExtension, Manifest: path + manifest.Extension, SBOM: path + manifest.SBOMExtension,
+	}
+	if format == image.ISO {
+		written.Index = path + delta.Extension
+		if err := o.addBytes(written.Index, index.Index()); err != nil {
+			return Image{}, err
+		}
 	}
 	m.Image = &manifest.Image{File: filepath.Base(path), Format: string(format), Sum: sum}
 	if err := o.addRecords(written, m); err != nil {

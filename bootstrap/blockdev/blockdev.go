@@ -15,16 +15,12 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
 	"github.com/routerd-iso/routerd-iso/bootstrap/media"
+	"github.com/routerd-iso/routerd-iso/internal/medium"
 )
 
-const (
-	// bootDeviceFile names the boot medium when only its copy in RAM is mounted.
-	bootDeviceFile = "/run/routerd-live/device"
-	// probeLimit gives up on a drive that does not answer.
-	probeLimit = 20 * time.Second
-)
+// probeLimit gives up on a drive that does not answer.
+const probeLimit = 20 * time.Second
 
 // Device is a disk or a partition.
 type Device struct {
@@ -84,7 +80,7 @@ func (d Device) sameVolume(other Device) bool {
 }
 
 func isVirtual(name string) bool {
-	return slices.ContainsFunc([]string{"loop", "ram", "zram", "fd", "nbd"}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+	return slices.ContainsFunc([]string{"loop", "ram", "zram", "fd", "nbd", "dm-"}, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
 // startProbe reads the device in the background, and returns what awaits the result.
@@ -131,14 +127,10 @@ func diskOf(link string) string {
 }
 
 func bootDisk(root string) string {
-	if name, err := os.ReadFile(filepath.Join(root, bootDeviceFile)); err == nil {
-		return diskOf(filepath.Join(root, "sys/class/block", path.Base(strings.TrimSpace(string(name)))))
+	if place := medium.ReadPlace(root); place.Device != "" {
+		return diskOf(filepath.Join(root, "sys/class/block", place.Device))
 	}
-	var mount unix.Stat_t
-	if unix.Stat(filepath.Join(root, imageinfo.NodeMedium), &mount) != nil {
-		return ""
-	}
-	return diskOf(filepath.Join(root, fmt.Sprintf("sys/dev/block/%d:%d", unix.Major(mount.Dev), unix.Minor(mount.Dev))))
+	return ""
 }
 
 // Files returns the device's files, read-only, and a function that lets go of

@@ -5,18 +5,21 @@ package early
 import (
 	"fmt"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/routerd-iso/routerd-iso/internal/bootenv"
+	"github.com/routerd-iso/routerd-iso/internal/medium"
 )
 
 // The kernel arguments that routerd-init reads.
 const (
 	// IDArg names the build whose medium to boot from.
-	IDArg = "routerd.id"
-	// ToRAMArg copies the medium into RAM, so that it can be removed.
+	IDArg = medium.IDArg
+	// ToRAMArg copies the medium into RAM, so that it can be removed. That is the default
+	// for a USB stick where memory allows, unless it is given as routerd.toram=0.
 	ToRAMArg = "routerd.toram"
 )
 
@@ -24,7 +27,7 @@ const (
 const ModuleDir = "/routerd-modules"
 
 // Filesystems returns the drivers without which nothing can be mounted.
-func Filesystems() []string { return []string{"isofs", "loop", "squashfs", "overlay"} }
+func Filesystems() []string { return []string{"isofs", "loop", "squashfs", "overlay", "dm_verity"} }
 
 // Layers returns the file names of the layers on the medium, the lowest first.
 // The payload may be absent.
@@ -46,6 +49,11 @@ func Boot() error {
 		return err
 	}
 	args := strings.Fields(string(cmdline))
+	if seconds := argValue(args, bootenv.TrialArg); seconds != "" {
+		if err := bootenv.StartGuard(seconds); err != nil {
+			return err
+		}
+	}
 	modules, err := openModules(os.DirFS(ModuleDir), insertModule)
 	if err != nil {
 		return err
@@ -53,20 +61,23 @@ func Boot() error {
 	// These load while the disk controllers look for their disks.
 	filesystems := make(chan error, 1)
 	go func() { filesystems <- modules.load(Filesystems()...) }()
-	device, err := waitForMedium(argValue(args, IDArg), modules)
+	place, err := newSearch(os.DirFS("/sys"), os.DirFS("/dev"), args).wait(modules)
 	if err != nil {
 		return err
 	}
-	if err := <-filesystems; err != nil {
-		return err
+	if err = <-filesystems; err == nil {
+		err = mountMedium(place, modules, args)
 	}
-	if err := mountMedium(device, slices.Contains(args, ToRAMArg)); err != nil {
-		return err
+	if err == nil {
+		err = stackLayers()
 	}
-	if err := stackLayers(); err != nil {
-		return err
+	if err == nil {
+		err = switchRoot()
 	}
-	return switchRoot()
+	if place.Slot != "" {
+		passOver(place, err)
+	}
+	return err
 }
 
 func argValue(args []string, name string) (value string) {

@@ -2,124 +2,139 @@ package early
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
+	"path"
+	"slices"
 	"strings"
-	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
+	"github.com/routerd-iso/routerd-iso/bootstrap/media"
+	"github.com/routerd-iso/routerd-iso/internal/medium"
 )
 
+// These stay outside the new root, where systemd will not try to unmount them.
 const (
-	// complainAfter allows for USB sticks and slow controllers.
-	complainAfter = 15 * time.Second
-	giveUpAfter   = 3 * time.Minute
-	// partitionGrace is how long a disk's partitions get to appear.
-	partitionGrace = 2 * time.Second
+	stickDir = "/layers/stick"
+	ramDir   = "/layers/ram"
 )
 
-// volume is what a block device's ISO 9660 descriptor says.
-type volume struct {
-	device string
-	// label is empty if the device holds something else; id is the build's.
-	label, id string
-	err       error
-	// whole is true for a disk that may have partitions.
-	whole bool
+// stickMounts says how to mount each filesystem that a medium may lie on. The kernel
+// cannot ask for a driver here, so those for file names and checksums are listed too.
+var stickMounts = map[media.Type]struct {
+	drivers []string
+	options string
+}{
+	// The medium may hold a node's secrets.
+	media.FAT:   {[]string{"vfat", "nls_cp437", "nls_ascii", "nls_iso8859_1", "nls_utf8"}, "utf8,fmask=0177,dmask=0022"},
+	media.ExFAT: {[]string{"exfat", "nls_utf8"}, "fmask=0177,dmask=0022"},
+	media.Ext4:  {[]string{"crc32c_generic", "ext4"}, ""},
 }
 
-func (v volume) String() string {
+// mountMedium puts the medium's files at imageinfo.NodeMedium, and records from where.
+func mountMedium(place medium.Place, m *modules, args []string) error {
+	place.Released = slices.Contains(args, ToRAMArg)
+	iso := place.Path
+	if place.Kind == medium.Disc {
+		iso = "/dev/" + place.Device
+	} else if stick, ok := stickMounts[place.Type]; ok {
+		if err := cmp.Or(m.load(stick.drivers...), mount("/dev/"+place.Device, stickDir, string(place.Type), unix.MS_RDONLY, stick.options)); err != nil {
+			return err
+		}
+		iso = path.Join(stickDir, place.Path)
+	}
+	// A stick gets pulled, or wears out.
+	sysfs, _ := os.Readlink("/sys/class/block/" + place.Device)
+	place.USB = strings.Contains(sysfs, "/usb")
+	size := sizeOf(place, iso)
+	place.InRAM = place.Kind == medium.Netboot || place.Released || place.USB && argValue(args, ToRAMArg) != "0" && size <= memory()/3
+	var err error
 	switch {
-	case v.err != nil:
-		return fmt.Sprintf("%s: %v", v.device, v.err)
-	case v.label == "":
-		return v.device + ": not ISO 9660"
-	case v.label != imageinfo.VolumeLabel:
-		return fmt.Sprintf("%s: ISO 9660 labelled %q", v.device, v.label)
+	case place.Kind != medium.Copy:
+		place.ISO, err = mountISO(iso, size, place.InRAM && place.Kind != medium.Netboot)
+	case place.InRAM:
+		err = noRoom(copyFiles(iso))
+	default:
+		err = mount(stickDir, imageinfo.NodeMedium, "", unix.MS_MOVE, "")
 	}
-	return fmt.Sprintf("%s: another routerd image, with id %q", v.device, v.id)
-}
-
-// waitForMedium returns the name of the block device that holds build id, or any
-// build if id is empty.
-func waitForMedium(id string, m *modules) (string, error) {
-	sys, dev := os.DirFS("/sys"), os.DirFS("/dev")
-	var wholeSince time.Time
-	complained := false
-	for start := time.Now(); ; time.Sleep(min(20*time.Millisecond+time.Since(start)/50, time.Second)) {
-		m.probe(sys)
-		volumes := scan(sys, dev)
-		found, ok := pick(volumes, id)
-		if ok && found.whole && wholeSince.IsZero() {
-			wholeSince = time.Now()
-		}
-		switch waited := time.Since(start); {
-		case ok && (!found.whole || time.Since(wholeSince) > partitionGrace):
-			return found.device, nil
-		case waited > giveUpAfter:
-			return "", fmt.Errorf("%s", notFound(id, volumes, m.loaded))
-		case waited > complainAfter && !complained:
-			complained = true
-			sayf("%s\nstill looking", notFound(id, volumes, m.loaded))
-		}
-	}
-}
-
-// pick prefers a partition to its disk: mounting the disk would keep the state
-// partition beside it from being mounted.
-func pick(volumes []volume, id string) (found volume, ok bool) {
-	for _, v := range volumes {
-		if v.label == imageinfo.VolumeLabel && (id == "" || v.id == id) && (!ok || found.whole) {
-			found, ok = v, true
-		}
-	}
-	return found, ok
-}
-
-func notFound(id string, volumes []volume, drivers []string) string {
-	lines := []string{fmt.Sprintf("cannot find the boot medium: looked for ISO 9660 labelled %s with id %q", imageinfo.VolumeLabel, id)}
-	for _, v := range volumes {
-		lines = append(lines, "  saw "+v.String())
-	}
-	if len(volumes) == 0 {
-		lines = append(lines, "  saw no disk at all")
-	}
-	lines = append(lines, "  drivers loaded: "+cmp.Or(strings.Join(drivers, " "), "none"),
-		"  write the image to the whole stick or disk, unchanged; attach it by IDE, SATA, SCSI, virtio, NVMe or USB")
-	return strings.Join(lines, "\n")
-}
-
-func scan(sys, dev fs.FS) []volume {
-	entries, _ := fs.ReadDir(sys, "class/block") // then there are none to report
-	var volumes []volume
-	for _, entry := range entries {
-		name := entry.Name()
-		if strings.HasPrefix(name, "loop") || strings.HasPrefix(name, "ram") || strings.HasPrefix(name, "fd") {
-			continue
-		}
-		_, noPartition := fs.Stat(sys, "class/block/"+name+"/partition")
-		v := volume{device: name, whole: noPartition != nil && !strings.HasPrefix(name, "sr")}
-		v.label, v.id, v.err = readDescriptor(dev, name)
-		volumes = append(volumes, v)
-	}
-	return volumes
-}
-
-// readDescriptor returns the volume and application ids of an ISO 9660 filesystem.
-func readDescriptor(dev fs.FS, name string) (label, id string, err error) {
-	f, err := dev.Open(name)
 	if err != nil {
-		return "", "", err
+		return err
 	}
-	defer f.Close()
-	sector := make([]byte, 2048)
-	if r, ok := f.(io.ReaderAt); ok {
-		_, err = r.ReadAt(sector, 16*2048)
+	if place.InRAM {
+		_ = unix.Unmount(stickDir, 0) // There may be none.
 	}
-	if err != nil || string(sector[:6]) != "\x01CD001" {
-		return "", "", err
+	data, err := json.Marshal(place)
+	return cmp.Or(err, os.WriteFile(medium.PlaceFile, data, 0o644))
+}
+
+// mountISO returns the device that it has mounted.
+func mountISO(iso string, size int64, toRAM bool) (string, error) {
+	if toRAM {
+		inRAM := ramDir + "/medium.iso"
+		if err := noRoom(cmp.Or(mountRAM(ramDir), copyStart(inRAM, iso, size))); err != nil {
+			return "", err
+		}
+		iso = inRAM
 	}
-	return strings.TrimRight(string(sector[40:72]), " \x00"), strings.ToLower(strings.TrimRight(string(sector[574:702]), " \x00")), nil
+	if !strings.HasPrefix(iso, "/dev/") {
+		loop, _, err := attachLoop(iso)
+		if err != nil {
+			return "", err
+		}
+		defer loop.Close()
+		iso = loop.Name()
+	}
+	return iso, mount(iso, imageinfo.NodeMedium, string(media.ISO9660), unix.MS_RDONLY, "")
+}
+
+func noRoom(err error) error {
+	if err != nil {
+		return fmt.Errorf("cannot copy the medium into RAM: %w; give the machine more memory, or boot with %s=0", err, ToRAMArg)
+	}
+	return nil
+}
+
+func mountRAM(dir string) error {
+	return mount("tmpfs", dir, "tmpfs", unix.MS_NOSUID|unix.MS_NODEV, "mode=755,size=80%")
+}
+
+func memory() int64 {
+	var info unix.Sysinfo_t
+	_ = unix.Sysinfo(&info) // It fails only on a bad address.
+	return int64(info.Totalram) * int64(info.Unit)
+}
+
+func sizeOf(place medium.Place, at string) (size int64) {
+	if place.Kind == medium.Copy {
+		size, _ = medium.FilesSize(os.DirFS(at))
+	} else if f, err := os.Open(at); err == nil {
+		defer f.Close()
+		size, _ = medium.ISOSize(f)
+	}
+	return size
+}
+
+func copyStart(to, from string, size int64) error {
+	in, err := os.Open(from)
+	if err != nil {
+		return err
+	}
+	defer in.Close()
+	out, err := os.OpenFile(to, os.O_WRONLY|os.O_CREATE, 0o400)
+	if err != nil {
+		return err
+	}
+	_, err = io.CopyBuffer(struct{ io.Writer }{out}, io.LimitReader(in, size), make([]byte, 1<<20))
+	return cmp.Or(err, out.Close())
+}
+
+func copyFiles(from string) error {
+	if err := mountRAM(imageinfo.NodeMedium); err != nil {
+		return err
+	}
+	return medium.CopyFiles(imageinfo.NodeMedium, os.DirFS(from))
 }

@@ -17,8 +17,7 @@ const (
 	defaultStall    = 15 * time.Second
 	defaultTimeout  = 2 * time.Minute
 	// minProgress is how much must arrive in each Stall period.
-	minProgress  = 16 << 10
-	maxRedirects = 10
+	minProgress = 16 << 10
 )
 
 // Client fetches over HTTP and verified HTTPS, without a proxy. The zero value
@@ -133,15 +132,11 @@ func isWeb(u *url.URL) bool {
 }
 
 func checkRedirect(req *http.Request, via []*http.Request) error {
-	// The referrer would hand a presigned URL's query to the next server.
-	req.Header.Del("Referer")
-	switch {
-	case len(via) > maxRedirects:
-		return lasting("the server redirected more than %d times", maxRedirects)
-	case !isWeb(req.URL):
+	if !isWeb(req.URL) {
 		return lasting("the server redirected to something that is not an http:// or https:// URL")
-	case via[len(via)-1].URL.Scheme == "https" && req.URL.Scheme != "https":
-		return lasting("the server redirected from HTTPS to HTTP")
+	}
+	if err := web.Follow(req, via); err != nil {
+		return lasting("%v", err)
 	}
 	return nil
 }

@@ -62,6 +62,9 @@ func (p Places) followHints(seed *Seed) Remote {
 	seed.Meta.InstanceID = cmp.Or(h.instanceID, seed.Meta.InstanceID)
 	seed.setHostname(h.hostname)
 	from := p.Platform.expandDMI(cmp.Or(h.seedFrom, seed.Meta.SeedFrom))
+	if strings.Contains(from, macVariable) {
+		from = strings.ReplaceAll(from, macVariable, p.bootMAC())
+	}
 	switch dir := strings.TrimPrefix(from, "file://"); {
 	case from == "":
 	case strings.HasPrefix(from, "http://"), strings.HasPrefix(from, "https://"):
@@ -75,6 +78,22 @@ func (p Places) followHints(seed *Seed) Remote {
 			WithHint("give an http or https URL, or a folder in the image"))
 	}
 	return nil
+}
+
+// macVariable, in a seed URL, stands for bootMAC.
+const macVariable = "__mac__"
+
+// bootMAC returns the address of the card that the node booted through, or else of its
+// first card, as in 52-54-00-12-34-56.
+func (p Places) bootMAC() string {
+	mac := strings.TrimPrefix(p.Platform.Arg("BOOTIF"), "01-")
+	if mac == "" && p.Root != nil {
+		if cards, _ := fs.Glob(p.Root, "sys/class/net/*/device"); len(cards) > 0 {
+			address, _ := fs.ReadFile(p.Root, path.Dir(cards[0])+"/address") // Then the URL leads nowhere, and says so.
+			mac = strings.TrimSpace(string(address))
+		}
+	}
+	return url.PathEscape(strings.ToLower(strings.ReplaceAll(mac, ":", "-")))
 }
 
 func (p Platform) expandDMI(text string) string {

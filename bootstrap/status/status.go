@@ -83,6 +83,9 @@ type Status struct {
 type Image struct {
 	Release string `json:"release"`
 	ID      string `json:"id"`
+	// Slot is "a" or "b" on an installed node, and SHA256 the digest of the ISO in it.
+	Slot   string `json:"slot,omitempty"`
+	SHA256 string `json:"sha256,omitempty"`
 }
 
 // Routerd is how routerd is doing.

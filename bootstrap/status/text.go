@@ -63,6 +63,7 @@ func (s Status) Text() string {
 		row("order", fmt.Sprint(s.OrderVersion))
 	}
 	row("image", s.Image.Release)
+	row("slot", s.Image.Slot)
 	row("routerd", strings.TrimSpace(s.Routerd.Version+" "+s.Routerd.Phase))
 	for _, a := range s.Addresses {
 		row("address", a.Address+" on "+a.Link)

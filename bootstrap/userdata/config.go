@@ -21,6 +21,8 @@ type Config struct {
 	KeepLinks      []string
 	ConfirmTimeout time.Duration
 	HealthChecks   []HealthCheck
+	// RebootWindow, if set, is when an order's image may be booted. One that cannot be read is "never".
+	RebootWindow string
 
 	// DefaultUser is what the document says of the login user. An empty Name
 	// stands for the image's.

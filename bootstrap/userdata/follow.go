@@ -9,6 +9,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/window"
 )
 
 const maxIntervalHours = 24
@@ -35,4 +36,14 @@ func (r *reader) following(block *yaml.Node, p *Pointer) {
 		r.report(yamldoc.Get(block, "follow_url"), diag.Errorf(code.InvalidValue, "follow_url cannot be set with config_url, config_sha256 or config_signature_url").
 			WithHint("remove those: the order names the config"))
 	}
+}
+
+func checkWindow(text string) (string, error) { return text, window.Check(text) }
+
+// rebootWindow keeps a slip from turning into a reboot at any hour.
+func (r *reader) rebootWindow(f field) (text string) {
+	if !r.errorFree(func() { text = r.checked(f, checkWindow) }) {
+		return window.Never
+	}
+	return text
 }

@@ -29,6 +29,7 @@ type Platform struct {
 	// ConfirmTimeout is a duration such as 90s, or a number of seconds.
 	ConfirmTimeout string
 	HealthChecks   []HealthCheck
+	RebootWindow   string
 }
 
 // normalised checks each setting, and returns them as a node will read them.
@@ -59,6 +60,7 @@ func (p Platform) normalised() (Platform, diag.List) {
 	check("follow_url", &p.Routerd.Pointer.FollowURL, checkURL)
 	check("follow_interval", &p.Routerd.Pointer.FollowInterval, normaliseInterval)
 	check("confirm_timeout", &p.ConfirmTimeout, normaliseTimeout)
+	check("reboot_window", &p.RebootWindow, checkWindow)
 	keys := p.AuthorizedKeys
 	p.AuthorizedKeys = nil
 	for _, key := range keys {
@@ -142,6 +144,7 @@ func (p Platform) marshal() []byte {
 		line(&routerd, true, "    - "+quoted(link))
 	}
 	text(&routerd, "  confirm_timeout", p.ConfirmTimeout)
+	text(&routerd, "  reboot_window", p.RebootWindow)
 	line(&routerd, len(p.HealthChecks) > 0, "  health_checks:")
 	for _, check := range p.HealthChecks {
 		key, value := check.setting()
@@ -170,6 +173,7 @@ func unmarshalPlatform(body []byte) *Platform {
 		DisableRoot:     text("disable_root") == "true",
 		SSHPasswordAuth: text("ssh_pwauth") == "true",
 		ConfirmTimeout:  text("routerd", "confirm_timeout"),
+		RebootWindow:    text("routerd", "reboot_window"),
 		Routerd: Routerd{
 			NodeRole:           text("routerd", "node_role"),
 			TransportSecretRef: text("routerd", "transport_secret_ref"),

@@ -43,6 +43,7 @@ func (r *reader) routerdSetters(config *Config, trusted *bool) setters {
 		"keep_links":           func(f field) { config.KeepLinks = r.links(f) },
 		"confirm_timeout":      func(f field) { config.ConfirmTimeout = r.timeout(f) },
 		"health_checks":        func(f field) { config.HealthChecks = r.healthChecks(f) },
+		"reboot_window":        func(f field) { config.RebootWindow = r.rebootWindow(f) },
 		"config_url":           pointer(&c.Pointer.URL, checkURL),
 		"config_sha256":        pointer(&c.Pointer.SHA256, NormaliseDigest),
 		"config_public_key":    pointer(&c.Pointer.PublicKey, normalisePublicKey),

@@ -26,7 +26,7 @@ func sample() Files {
 		"openstack/latest/meta_data.json":    []byte("{}"),
 		"secrets/schlüssel":                  []byte("key"),
 		"secrets/" + strings.Repeat("n", 64): []byte("long"),
-		"zz-last":                            bytes.Repeat([]byte("x"), 2*isoSector),
+		"zz-last":                            bytes.Repeat([]byte("x"), 2*2048),
 	}
 	for i := range 40 {
 		files[fmt.Sprintf("routerd/hosts/a-long-host-%d.yaml", i)] = fmt.Append(nil, i)

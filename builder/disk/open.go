@@ -8,9 +8,8 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/diskfs/go-diskfs/partition"
-
 	"github.com/routerd-iso/routerd-iso/bootstrap/media"
+	"github.com/routerd-iso/routerd-iso/internal/partition"
 )
 
 // Disk is an opened disk image, or a folder that stands for one.
@@ -110,16 +109,8 @@ func choose(file *os.File, labels []string) io.ReaderAt {
 }
 
 func partitions(file *os.File) (parts []io.ReaderAt) {
-	// go-diskfs indexes a table without checking its bounds. Such a table lists nothing.
-	defer func() { _ = recover() }()
-	table, err := partition.Read(file, 512, 512)
-	if err != nil {
-		return nil
-	}
-	for _, part := range table.GetPartitions() {
-		if part.GetStart() > 0 && part.GetSize() > 0 {
-			parts = append(parts, io.NewSectionReader(file, part.GetStart(), part.GetSize()))
-		}
+	for _, part := range partition.List(file) {
+		parts = append(parts, part.Of(file))
 	}
 	return parts
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+
+	"github.com/routerd-iso/routerd-iso/internal/mkfs"
 )
 
 // ReadFiles reads into memory the files of fsys that are, or are below, one of
@@ -13,7 +15,7 @@ func ReadFiles(fsys fs.FS, roots ...string) (Files, error) {
 	if len(roots) == 0 {
 		roots = []string{"."}
 	}
-	files, room := Files{}, int64(maxSize)
+	files, room := Files{}, int64(mkfs.MaxSize)
 	visit := func(name string, entry fs.DirEntry, err error) error {
 		switch {
 		case entry == nil && errors.Is(err, fs.ErrNotExist):
@@ -22,8 +24,8 @@ func ReadFiles(fsys fs.FS, roots ...string) (Files, error) {
 			return err
 		case !entry.Type().IsRegular():
 			return fmt.Errorf("%q is a link or device; replace it with a copy of the file", name)
-		case len(files) == maxFiles:
-			return fmt.Errorf("it has more than %d files", maxFiles)
+		case len(files) == mkfs.MaxFiles:
+			return fmt.Errorf("it has more than %d files", mkfs.MaxFiles)
 		}
 		files[name], err = readFile(fsys, name, room)
 		room -= int64(len(files[name]))
@@ -48,7 +50,7 @@ func readFile(fsys fs.FS, name string, room int64) ([]byte, error) {
 		return nil, err
 	}
 	if info.Size() > room {
-		return nil, fmt.Errorf("with %q it has more than %d MiB", name, maxSize>>20)
+		return nil, fmt.Errorf("with %q it has more than %d MiB", name, mkfs.MaxSize>>20)
 	}
 	data := make([]byte, info.Size())
 	if _, err := io.ReadFull(file, data); err != nil {

@@ -88,7 +88,7 @@ func (c *checker) platform() userdata.Platform {
 	return userdata.Platform{
 		Hostname: c.Hostname, LoginUser: c.LoginUser, AuthorizedKeys: keys, PasswordHash: c.PasswordHash,
 		DisableRoot: on(c.DisableRoot), SSHPasswordAuth: on(c.SSHPwauth),
-		KeepLinks: c.KeepLinks, ConfirmTimeout: c.ConfirmTimeout, HealthChecks: c.HealthChecks,
+		KeepLinks: c.KeepLinks, ConfirmTimeout: c.ConfirmTimeout, HealthChecks: c.HealthChecks, RebootWindow: c.RebootWindow,
 		Routerd: userdata.Routerd{NodeRole: c.Role, TransportSecretRef: c.TransportSecretRef, KeepUplinkDHCP: on(c.KeepUplinkDHCP)},
 	}
 }

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,6 +16,7 @@ import (
 	imagefile "github.com/routerd-iso/routerd-iso/builder/image"
 	"github.com/routerd-iso/routerd-iso/builder/internal/built"
 	"github.com/routerd-iso/routerd-iso/builder/outfile"
+	"github.com/routerd-iso/routerd-iso/internal/delta"
 	"github.com/routerd-iso/routerd-iso/internal/fleetdir"
 	"github.com/routerd-iso/routerd-iso/internal/order"
 )
@@ -25,6 +27,7 @@ const imagesDir = "images"
 type release struct {
 	path, name string
 	digest.Sum
+	index       []byte
 	trustedKeys []string
 }
 
@@ -51,7 +54,9 @@ func (r *run) readRelease(path string) (file parsed[*release]) {
 	defer image.Close()
 	file.value = &release{path: path, name: image.Manifest.Release, trustedKeys: image.Manifest.Inputs.TrustedKeys}
 	if file.err = checkGeneric(image); file.err == nil && !r.checkOnly {
-		file.value.Sum, file.err = digest.File(path)
+		var index delta.Indexer
+		file.value.Sum, file.err = digest.Reader(io.TeeReader(io.NewSectionReader(image.Bytes, 0, image.Size), &index))
+		file.value.index = index.Index()
 		r.images.Store(file.value.SHA256, file.value)
 	}
 	return file
@@ -76,17 +81,30 @@ func (r *run) publishImages() error {
 	for _, value := range r.images.Range {
 		image := value.(*release)
 		name := path.Join(fleetdir.WWW, image.published())
-		if sum, _ := digest.File(filepath.Join(r.Output, name)); r.DryRun || sum == image.Sum {
+		if r.DryRun {
 			continue
 		}
 		if err := r.makeFolder(path.Dir(name)); err != nil {
 			return fmt.Errorf("cannot %w", err)
 		}
-		if err := outfile.Write(filepath.Join(r.Output, name), public, image.copyTo); err != nil {
+		if err := image.publish(filepath.Join(r.Output, name)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// publish writes the image and its index, unless they are there.
+func (r *release) publish(path string) error {
+	if index, _ := os.ReadFile(path + delta.Extension); !bytes.Equal(index, r.index) {
+		if err := outfile.WriteBytes(path+delta.Extension, r.index, public); err != nil {
+			return err
+		}
+	}
+	if sum, _ := digest.File(path); sum == r.Sum {
+		return nil
+	}
+	return outfile.Write(path, public, r.copyTo)
 }
 
 func (r *release) copyTo(w io.Writer) error {

@@ -40,6 +40,7 @@ type Node struct {
 	Format             string   `yaml:"format,omitempty" jsonschema:"enum=iso,enum=vfat,enum=snippet" jsonschema_description:"The seed disk: iso (the default), vfat, or snippet for none."`
 
 	KeepLinks      []string               `yaml:"keep_links,omitempty" jsonschema:"oneof_type=array;string" jsonschema_description:"Links that keep their bootstrap addresses after routerd starts."`
+	RebootWindow   string                 `yaml:"reboot_window,omitempty" jsonschema_description:"When a node may reboot into its order's image, such as Sat,Sun 02:00-04:00. The default is at once."`
 	ConfirmTimeout string                 `yaml:"confirm_timeout,omitempty" jsonschema_description:"How long a config has to pass its checks. The default is 90s."`
 	HealthChecks   []userdata.HealthCheck `yaml:"health_checks,omitempty" jsonschema_description:"Checks that must pass for the node to be ok."`
 
@@ -65,7 +66,7 @@ type Node struct {
 
 	VMID           int    `yaml:"vmid,omitempty" jsonschema_description:"The Proxmox VM's id."`
 	State          *bool  `yaml:"state,omitempty" jsonschema_description:"Add a state disk to the VM. The default is true."`
-	StateSize      string `yaml:"state_size,omitempty" jsonschema_description:"The size of a new state disk. The default is 256M."`
+	StateSize      string `yaml:"state_size,omitempty" jsonschema_description:"The size of a new state disk. The default is 1G."`
 	ISOStorage     string `yaml:"iso_storage,omitempty" jsonschema_description:"The Proxmox storage for ISOs. The default is local."`
 	SnippetStorage string `yaml:"snippet_storage,omitempty" jsonschema_description:"The Proxmox storage for snippets. The default is local."`
 	DiskStorage    string `yaml:"disk_storage,omitempty" jsonschema_description:"The Proxmox storage for the state disk and cloud-init drive. The default is local-lvm."`
@@ -87,7 +88,7 @@ const (
 
 func builtInDefaults() Node {
 	return Node{
-		Provider: providerPVE, Format: "iso", StateSize: "256M",
+		Provider: providerPVE, Format: "iso", StateSize: "1G",
 		ISOStorage: "local", SnippetStorage: "local", DiskStorage: "local-lvm",
 		SeedSlot: "scsi1", ConfigSlot: "scsi2", StateSlot: "scsi3",
 	}

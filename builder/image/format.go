@@ -29,10 +29,12 @@ const (
 	VHD   Format = "vhd"
 	VMDK  Format = "vmdk"
 	Tar   Format = "tar"
+	// Netboot is a folder: the kernel, the initramfs files and a script for iPXE.
+	Netboot Format = "netboot"
 )
 
 // Formats returns every format.
-func Formats() []Format { return []Format{ISO, Raw, QCOW2, VHD, VMDK, Tar} }
+func Formats() []Format { return []Format{ISO, Raw, QCOW2, VHD, VMDK, Tar, Netboot} }
 
 // ParseFormats reads a list such as "iso,raw".
 func ParseFormats(list string) ([]Format, error) {
@@ -40,7 +42,7 @@ func ParseFormats(list string) ([]Format, error) {
 	for name := range strings.SplitSeq(list, ",") {
 		f := Format(strings.ToLower(strings.TrimSpace(name)))
 		if !slices.Contains(Formats(), f) {
-			return nil, fmt.Errorf("unknown format %q: the choices are iso, raw, qcow2, vhd, vmdk and tar", name)
+			return nil, fmt.Errorf("unknown format %q: the choices are iso, raw, qcow2, vhd, vmdk, tar and netboot", name)
 		}
 		if !slices.Contains(formats, f) {
 			formats = append(formats, f)
@@ -50,7 +52,7 @@ func ParseFormats(list string) ([]Format, error) {
 }
 
 // IsDisk reports whether the format is a cloud's disk, with a state partition.
-func (f Format) IsDisk() bool { return f != ISO && f != Tar }
+func (f Format) IsDisk() bool { return f != ISO && f != Tar && f != Netboot }
 
 // NeedsQEMU reports whether Convert runs qemu-img for the format.
 func (f Format) NeedsQEMU() bool { return f == QCOW2 || f == VMDK }

@@ -2,21 +2,21 @@ package image
 
 import (
 	"bytes"
-	_ "embed"
+	"embed"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"text/template"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/early"
 	"github.com/routerd-iso/routerd-iso/builder/disk"
 	"github.com/routerd-iso/routerd-iso/builder/distro"
+	"github.com/routerd-iso/routerd-iso/internal/medium"
 )
 
-//go:embed grub.cfg.tmpl
-var grubTemplate string
+//go:embed *.cfg.tmpl
+var grubTemplates embed.FS
 
 // grubConfig returns the boot menu. Its first entry is the default.
 func grubConfig(title, id string, args []string) ([]byte, error) {
@@ -24,21 +24,23 @@ func grubConfig(title, id string, args []string) ([]byte, error) {
 		Title string
 		Args  []string
 	}
-	// The last console is the one that gets systemd's messages.
-	own := []string{early.IDArg + "=" + id, "console=tty0", "console=ttyS0,115200n8", "panic=30"}
-	tmpl, err := template.New("grub.cfg").Funcs(template.FuncMap{"quote": grubQuote}).Parse(grubTemplate)
+	return grubScript("grub.cfg.tmpl", struct {
+		Marker  string
+		Entries []entry
+	}{"/" + MarkerPath(id), []entry{
+		{title, medium.BootArgs(id, args, "quiet")},
+		{title + " (copy to RAM)", medium.BootArgs(id, args, "quiet", early.ToRAMArg)},
+		{title + " (verbose)", medium.BootArgs(id, args)},
+	}})
+}
+
+func grubScript(name string, data any) ([]byte, error) {
+	tmpl, err := template.New(name).Funcs(template.FuncMap{"quote": grubQuote}).ParseFS(grubTemplates, name)
 	if err != nil {
 		return nil, err
 	}
 	var out bytes.Buffer
-	err = tmpl.Execute(&out, struct {
-		Marker  string
-		Entries []entry
-	}{"/" + MarkerPath(id), []entry{
-		{title, slices.Concat(own, []string{"quiet"}, args)},
-		{title + " (copy to RAM)", slices.Concat(own, []string{"quiet", early.ToRAMArg}, args)},
-		{title + " (verbose)", slices.Concat(own, args)},
-	}})
+	err = tmpl.Execute(&out, data)
 	return out.Bytes(), err
 }
 
@@ -66,9 +68,9 @@ func efiFiles(bootDir string, arch distro.Arch, config []byte) (disk.Files, erro
 		return nil, err
 	}
 	return disk.Files{
-		"EFI/BOOT/BOOT" + strings.ToUpper(arch.EFI) + ".EFI": shim,
-		"EFI/BOOT/grub" + arch.EFI + ".efi":                  grub,
-		grubConfigPath:                                       config,
+		medium.EFIDir + "/BOOT" + strings.ToUpper(arch.EFI) + ".EFI": shim,
+		medium.EFIDir + "/grub" + arch.EFI + ".efi":                  grub,
+		medium.Menu: config,
 	}, nil
 }
 

@@ -2,10 +2,12 @@
 package image
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -16,23 +18,25 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/digest"
 	"github.com/routerd-iso/routerd-iso/builder/disk"
 	"github.com/routerd-iso/routerd-iso/builder/distro"
+	"github.com/routerd-iso/routerd-iso/builder/internal/seal"
 	"github.com/routerd-iso/routerd-iso/builder/proc"
+	"github.com/routerd-iso/routerd-iso/internal/medium"
 )
 
 // Paths on the medium.
 const (
-	KernelPath     = "boot/vmlinuz"
-	InitrdPath     = "boot/initrd.img"
-	grubConfigPath = "boot/grub/grub.cfg"
-	biosPath       = "boot/grub/eltorito.img"
+	KernelPath = medium.Kernel
+	InitrdPath = medium.Initrd
+	biosPath   = "boot/grub/eltorito.img"
+	// loopbackPath is what a stick's own GRUB looks for in an ISO file.
+	loopbackPath = "boot/grub/loopback.cfg"
 )
 
 const mebibyte = 1 << 20
 
 // MarkerPath returns the file by which GRUB finds one build's medium among others.
-// It holds the manifest's SHA-256. Its folder is on the EFI partition too, as GRUB
-// complains when it tests for a file in a folder that is missing.
-func MarkerPath(id string) string { return "boot/grub/" + id + ".id" }
+// It holds the manifest's SHA-256.
+func MarkerPath(id string) string { return medium.Marker(id) }
 
 // Source is a file on the host whose sum is known.
 type Source struct {
@@ -94,7 +98,15 @@ func (m *Medium) stage() error {
 	if err != nil {
 		return err
 	}
-	if err := m.add(grubConfigPath, config); err != nil {
+	script, err := grubScript("slot.cfg.tmpl", medium.BootArgs(m.ID, m.o.KernelArgs, "quiet"))
+	if err != nil {
+		return err
+	}
+	loader, err := readFirst(m.o.BootDir, path.Base(medium.BIOSLoader))
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(m.add(medium.SlotScript, script), m.add(medium.BIOSLoader, loader), m.add(loopbackPath, []byte("source /"+medium.Menu+"\n"))); err != nil {
 		return err
 	}
 	if err := m.link(biosPath, filepath.Join(m.o.BootDir, "eltorito.img")); err != nil {
@@ -107,11 +119,17 @@ func (m *Medium) stage() error {
 	if err != nil {
 		return err
 	}
+	// With these the tree boots when it is copied to FAT, and can be installed.
+	for name, data := range efi {
+		if err := m.add(name, data); err != nil {
+			return err
+		}
+	}
 	partition, err := disk.FAT("ESP", efi)
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(m.o.WorkDir, "efi.img"), partition, 0o644)
+	return os.WriteFile(filepath.Join(m.o.WorkDir, "efi.img"), append(partition, seal.Blank()...), 0o644)
 }
 
 func (m *Medium) place(name string) (string, error) {
@@ -181,6 +199,9 @@ func (m *Medium) Write(ctx context.Context, w io.Writer, manifest []byte) error 
 	cmd.Dir = m.o.WorkDir
 	cmd.Env = append(cmd.Env, "SOURCE_DATE_EPOCH="+epoch)
 	return proc.Read(cmd, func(r io.Reader) error {
+		if m.o.StateSize == 0 {
+			return seal.Copy(w, r)
+		}
 		_, err := io.CopyBuffer(w, r, make([]byte, 1<<20))
 		return err
 	})

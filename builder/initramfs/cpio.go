@@ -39,14 +39,18 @@ func (c *cpio) add(name string, mode uint32, major, minor int, content []byte) {
 		c.dirs[dir] = true
 		c.add(dir, syscall.S_IFDIR|0o755, 0, 0, nil)
 	}
+	c.header(name, mode, major, minor, len(content))
+	c.padded(content)
+}
+
+func (c *cpio) header(name string, mode uint32, major, minor, size int) {
 	c.entries++
 	c.data = append(c.data, "070701"...)
 	// inode, mode, owner, group, links, time, size, device, special device, name size, checksum
-	for _, field := range []int{c.entries, int(mode), 0, 0, 1, int(c.time.Unix()), len(content), 0, 0, major, minor, len(name) + 1, 0} {
+	for _, field := range []int{c.entries, int(mode), 0, 0, 1, int(c.time.Unix()), size, 0, 0, major, minor, len(name) + 1, 0} {
 		c.data = fmt.Appendf(c.data, "%08X", field)
 	}
 	c.padded([]byte(name + "\x00"))
-	c.padded(content)
 }
 
 func (c *cpio) padded(data []byte) {

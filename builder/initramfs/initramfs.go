@@ -2,18 +2,21 @@
 package initramfs
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
 	"os"
 	"path"
 	"path/filepath"
+	"syscall"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/early"
 	"github.com/routerd-iso/routerd-iso/builder/proc"
+	"github.com/routerd-iso/routerd-iso/internal/medium"
 )
 
 // Options describes an initramfs.
@@ -83,4 +86,16 @@ func (o Options) extract(ctx context.Context, into string, names ...string) ([][
 		}
 	}
 	return contents, nil
+}
+
+// WriteMedium writes a second initramfs, which holds an ISO for routerd-init to find.
+// It is not compressed, and so can come before the first without padding.
+func WriteMedium(w io.Writer, iso *io.SectionReader, modified time.Time) error {
+	if iso.Size() >= 1<<32 || iso.Size()%4 != 0 {
+		return fmt.Errorf("cannot put an ISO of %d bytes in an initramfs", iso.Size())
+	}
+	head, tail := &cpio{time: modified}, &cpio{time: modified}
+	head.header(path.Base(medium.NetbootFile), syscall.S_IFREG|0o400, 0, 0, int(iso.Size()))
+	_, err := io.Copy(w, io.MultiReader(bytes.NewReader(head.data), iso, bytes.NewReader(tail.finish())))
+	return err
 }

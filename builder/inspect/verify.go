@@ -1,23 +1,25 @@
 package inspect
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
-	"slices"
 	"strings"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
+	"github.com/routerd-iso/routerd-iso/bootstrap/media"
 	"github.com/routerd-iso/routerd-iso/bootstrap/slot"
 	"github.com/routerd-iso/routerd-iso/builder/digest"
-	imagefile "github.com/routerd-iso/routerd-iso/builder/image"
 	"github.com/routerd-iso/routerd-iso/builder/internal/built"
+	"github.com/routerd-iso/routerd-iso/builder/internal/seal"
 	"github.com/routerd-iso/routerd-iso/builder/manifest"
 	"github.com/routerd-iso/routerd-iso/builder/sign"
+	"github.com/routerd-iso/routerd-iso/internal/medium"
 )
 
 // Check is one part of an image that Verify read.
@@ -32,6 +34,8 @@ type Check struct {
 type Verdict struct {
 	OK     bool    `json:"ok"`
 	Checks []Check `json:"checks"`
+	// Unchecked names the parts of the image that no check has covered.
+	Unchecked string `json:"unchecked,omitempty"`
 }
 
 func (v *Verdict) add(name string, err error) {
@@ -62,41 +66,53 @@ func Verify(ctx context.Context, path string, publicKeys []string) (*Verdict, er
 	if line, err := built.ReadBeside(path+manifest.SumExtension, 1<<20); err == nil {
 		want, _, _ := strings.Cut(strings.TrimLeft(string(line), "\ufeff\\"), " ")
 		v.add("checksum", checkFile(path, want))
+		v.Unchecked = ""
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		v.add("checksum", err)
 	}
 	if len(publicKeys) > 0 {
 		v.add("signature", checkSignature(path, publicKeys))
+		v.Unchecked = ""
 	}
 	return v, ctx.Err()
 }
 
 func checkMedium(img *built.Image, v *Verdict) {
-	marker, err := built.ReadSmall(img.Medium, imagefile.MarkerPath(img.Manifest.ID), 4096)
-	if err == nil {
-		err = compare(digest.Bytes(img.ManifestData), string(marker))
+	if _, err := medium.Check(img.Medium, v.add); err != nil {
+		v.add(imageinfo.MediumManifest, err)
 	}
-	v.add(imageinfo.MediumManifest, err)
-	for _, name := range slices.Sorted(maps.Keys(img.Manifest.Files)) {
-		v.add(name, checkMember(img, name))
-	}
-	if err = checkSlot(img); errors.Is(err, slot.ErrEmpty) {
+	err := checkSlot(img)
+	if errors.Is(err, slot.ErrEmpty) {
 		err = nil
 	}
 	v.add(imageinfo.MediumSlot, err)
+	const structures = "the partition tables, the boot catalog, the El Torito image, the EFI partition, and the ISO's descriptors and folders"
+	_, hasSeal := img.Manifest.Files[medium.LayersFile]
+	switch installed := img.Manifest.Inputs.Layout != ""; {
+	case img.Medium.Type != media.ISO9660:
+		v.Unchecked = "the filesystem that the files were copied to"
+	case img.Format.IsDisk() && !installed:
+		v.Unchecked = structures + "; the state partition"
+	case !hasSeal:
+		v.Unchecked = structures
+	case installed:
+		v.Unchecked = "the disk's partition table, boot loaders, idle slot and state partition"
+		fallthrough
+	default:
+		// The seal covers the files too, and can add nothing once one has failed.
+		if v.OK {
+			v.add("the bytes outside the files", checkSeal(img))
+		}
+	}
 }
 
-func checkMember(img *built.Image, name string) error {
-	f, err := img.Medium.Open(name)
-	if err != nil {
+func checkSeal(img *built.Image) error {
+	volume, err := medium.ReadVolume(img.Bytes)
+	offset, size, noSlot := img.Medium.Extent(imageinfo.MediumSlot)
+	if err = cmp.Or(err, noSlot); err != nil {
 		return err
 	}
-	defer f.Close()
-	sum, err := digest.Reader(f)
-	if err != nil {
-		return err
-	}
-	return compare(sum, img.Manifest.Files[name].SHA256)
+	return seal.Check(io.NewSectionReader(img.Bytes, 0, volume.Size), offset, min(size, imageinfo.SlotSize))
 }
 
 func checkSlot(img *built.Image) error {
@@ -106,6 +122,11 @@ func checkSlot(img *built.Image) error {
 	}
 	defer f.Close()
 	_, err = slot.Read(f)
+	if rest, unread := io.ReadAll(io.LimitReader(f, imageinfo.SlotSize)); unread != nil {
+		return unread
+	} else if (err == nil || errors.Is(err, slot.ErrEmpty)) && bytes.Count(rest, []byte{0}) != len(rest) {
+		return errors.New("its unused part is not blank")
+	}
 	return err
 }
 
@@ -150,6 +171,9 @@ func (v *Verdict) Print(w io.Writer) error {
 		} else {
 			fmt.Fprintf(&text, "FAILED  %s: %s\n", check.Name, check.Problem)
 		}
+	}
+	if v.Unchecked != "" {
+		fmt.Fprintf(&text, "not checked, without a %s file: %s\n", manifest.SumExtension, v.Unchecked)
 	}
 	_, err := io.WriteString(w, text.String())
 	return err

@@ -57,6 +57,7 @@ type Inputs struct {
 	Console          string   `json:"console,omitempty"`
 	KernelArgs       []string `json:"kernel_args,omitempty"`
 	StateSize        int64    `json:"state_size,omitempty"`
+	Layout           string   `json:"layout,omitempty"`
 	LoginUser        string   `json:"login_user"`
 	TrustedKeys      []string `json:"trusted_keys,omitempty"`
 	RequireSignature bool     `json:"require_signature"`

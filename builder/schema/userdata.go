@@ -44,6 +44,7 @@ type routerd struct {
 	FollowInterval string `yaml:"follow_interval" jsonschema_description:"How often to ask for a new order. The default is 60s."`
 
 	KeepLinks      []string      `yaml:"keep_links" jsonschema:"oneof_type=array;string" jsonschema_description:"Links that keep their bootstrap addresses after routerd starts."`
+	RebootWindow   string        `yaml:"reboot_window" jsonschema_description:"When a node may reboot into its order's image, such as Sat,Sun 02:00-04:00. The default is at once."`
 	ConfirmTimeout string        `yaml:"confirm_timeout" jsonschema_description:"How long a config has to pass its checks. The default is 90s."`
 	HealthChecks   []healthCheck `yaml:"health_checks" jsonschema_description:"Checks that must pass for the node to be ok."`
 }

@@ -1,12 +1,16 @@
 package seed
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"math"
 	"os"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
@@ -14,6 +18,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/slot"
 	"github.com/routerd-iso/routerd-iso/builder/disk"
 	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/slots"
 )
 
 // Customize copies the image at path to w, with a seed and the files of a config
@@ -39,8 +44,11 @@ func Customize(ctx context.Context, w io.Writer, path string, seed, config disk.
 }
 
 func findSlot(image *os.File) (offset int64, err error) {
-	var size int64
-	fsys, err := media.Open(image)
+	var size, start int64
+	if layout, installed := slots.Read(image); installed {
+		start = layout.A.Offset
+	}
+	fsys, err := media.Open(io.NewSectionReader(image, start, math.MaxInt64-start))
 	if err == nil {
 		offset, size, err = fsys.Extent(imageinfo.MediumSlot)
 	}
@@ -54,7 +62,7 @@ func findSlot(image *os.File) (offset int64, err error) {
 	case size != imageinfo.SlotSize:
 		return 0, fmt.Errorf("cannot customize %s: its slot has %d bytes, and this release fills %d; use the release that built it", image.Name(), size, imageinfo.SlotSize)
 	}
-	return offset, nil
+	return start + offset, nil
 }
 
 func splice(ctx context.Context, w io.Writer, image *os.File, offset int64, content []byte) error {
@@ -74,14 +82,33 @@ func splice(ctx context.Context, w io.Writer, image *os.File, offset int64, cont
 // copyRange leaves the copying to the kernel, which io.CopyN does between files,
 // in steps that let Ctrl-C through.
 func copyRange(ctx context.Context, w io.Writer, image *os.File, start, end int64) error {
-	const step = 64 << 20
-	_, err := image.Seek(start, io.SeekStart)
-	for ; err == nil && start < end; start += step {
-		if _, err = io.CopyN(w, image, min(step, end-start)); err == nil {
-			err = ctx.Err()
+	const step = 8 << 20
+	for start = skipHole(w, image, start, end); start < end; {
+		_, err := image.Seek(start, io.SeekStart)
+		if err == nil {
+			_, err = io.CopyN(w, image, min(step, end-start))
 		}
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return err
+		}
+		start = skipHole(w, image, min(start+step, end), end)
 	}
-	return err
+	return nil
+}
+
+// skipHole keeps the copy of a disk image sparse. If w is a file that ends at start, it
+// extends that to the image's next data, and returns where that is.
+func skipHole(w io.Writer, image *os.File, start, end int64) int64 {
+	file, isFile := w.(*os.File)
+	next, err := image.Seek(start, unix.SEEK_DATA)
+	if next = min(next, end); !isFile || err != nil || next == start {
+		return start
+	}
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() || info.Size() != start || file.Truncate(next) != nil {
+		return start
+	}
+	_, _ = file.Seek(next, io.SeekStart) // A plain file can always do that.
+	return next
 }
 
 func cannotRead(path string, err error) error {

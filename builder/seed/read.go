@@ -161,7 +161,7 @@ func liftPlatform(c userdata.Config, meta userdata.MetaData) userdata.Platform {
 	p := userdata.Platform{
 		Hostname: c.Hostname, LoginUser: c.DefaultUser.Name, AuthorizedKeys: union(c.AuthorizedKeys, meta.AuthorizedKeys),
 		DisableRoot: c.DisableRoot, SSHPasswordAuth: c.SSHPasswordAuth != nil && *c.SSHPasswordAuth, Routerd: c.Routerd,
-		KeepLinks: c.KeepLinks, HealthChecks: c.HealthChecks,
+		KeepLinks: c.KeepLinks, HealthChecks: c.HealthChecks, RebootWindow: c.RebootWindow,
 	}
 	if c.ConfirmTimeout != 0 {
 		p.ConfirmTimeout = c.ConfirmTimeout.String()

@@ -24,7 +24,7 @@ type Request struct {
 	ConfigURL, ConfigSHA256, ConfigPublicKey, ConfigSignatureURL           *string
 	DisableRoot, SSHPasswordAuth, KeepUplinkDHCP                           *bool
 
-	ConfirmTimeout, FollowURL, FollowInterval *string
+	ConfirmTimeout, FollowURL, FollowInterval, RebootWindow *string
 	// KeepLinks and HealthChecks replace the old seed's. A check is KIND=VALUE.
 	KeepLinks, HealthChecks []string
 
@@ -82,6 +82,7 @@ func (r Request) applyPlatform(p *userdata.Platform) (problems diag.List) {
 	set(&p.Routerd.TransportSecretRef, r.TransportSecretRef)
 	set(&p.Routerd.ReportURL, r.ReportURL)
 	set(&p.Routerd.KeepUplinkDHCP, r.KeepUplinkDHCP)
+	set(&p.RebootWindow, r.RebootWindow)
 	set(&p.ConfirmTimeout, r.ConfirmTimeout)
 	if r.KeepLinks != nil {
 		p.KeepLinks = r.KeepLinks

@@ -107,6 +107,9 @@ func ownNetwork(o Options, n, serverPort int) string {
 	}
 	if n == 0 {
 		backend += ",guestfwd=tcp:" + serverAddress + ":80-cmd:" + escape(relayCommand(serverPort))
+		if o.BootFile != "" {
+			backend += ",bootfile=" + escape(o.BootFile)
+		}
 		for _, f := range o.Forwards {
 			backend += fmt.Sprintf(",hostfwd=tcp:127.0.0.1:%d-%s:%d", f.HostPort, cmp.Or(f.GuestAddress, GuestAddress), f.GuestPort)
 		}

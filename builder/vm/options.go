@@ -46,6 +46,8 @@ type Options struct {
 	Forwards []Forward
 	// Handler answers the guest's requests to ServerURL. Machine.Serve replaces it.
 	Handler http.Handler
+	// BootFile is what DHCP on the first card tells a network boot loader to load.
+	BootFile string
 	// Internet opens the first card's network, which is otherwise closed.
 	Internet bool
 

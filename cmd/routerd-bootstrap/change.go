@@ -14,16 +14,18 @@ import (
 
 // change hands a request to the running bootstrap, and prints the verdict.
 func change(ctx context.Context, host *bootstrap.Host, verb control.Verb, args []string, stdout io.Writer) error {
-	request, flags, files := control.Request{Verb: verb}, flag.NewFlagSet("", flag.ContinueOnError), 0
+	request, flags, files := control.Request{Verb: verb}, flag.NewFlagSet("", flag.ContinueOnError), []string(nil)
 	asJSON := flags.Bool("json", false, "")
 	switch verb {
 	case control.Apply:
 		flags.DurationVar(&request.ConfirmWithin, "confirm-within", 0, "")
-		files = 1
+		files = []string{"FILE or DIR"}
+	case control.Rollback:
+		flags.BoolVar(&request.OfImage, "image", false, "")
 	case control.Refresh:
 		flags.BoolVar(&request.Force, "force", false, "")
 	}
-	paths, err := parse(flags, args, files)
+	paths, err := parse(flags, args, files...)
 	if err != nil {
 		return err
 	}

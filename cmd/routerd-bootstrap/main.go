@@ -36,7 +36,15 @@ const usage = `usage: routerd-bootstrap COMMAND [--json]
         Ask the seed and the config's source now. --force takes the source's config even
         if it has failed, or a local one stands in its place.
 
-Each prints the status, and --json prints it as a document.
+Each of those prints the status, and --json prints it as a document.
+
+  install DISK [--yes] [--erase]
+        Put this image on a disk, with this node's seed, host keys and proven config.
+  upgrade URL|FILE [--sha256 X] [--reboot] [--prove-within D] [--json]
+        Put an ISO in the idle slot, for one boot. It stays if the router works on it.
+  rollback --image
+        Reboot into the image before this one.
+
 systemd runs the other commands, "run" and "rescue".
 `
 
@@ -66,6 +74,10 @@ func dispatch(ctx context.Context, host *bootstrap.Host, args []string, stdout i
 		return fmt.Errorf("%w: missing command", errUsage)
 	case args[0] == "status":
 		return printStatus(ctx, host, args[1:], stdout)
+	case args[0] == "install":
+		return installOnDisk(ctx, host, args[1:], stdout)
+	case args[0] == "upgrade":
+		return upgradeImage(ctx, host, args[1:], stdout)
 	case slices.Contains([]control.Verb{control.Apply, control.Confirm, control.Rollback, control.Refresh}, control.Verb(args[0])):
 		return change(ctx, host, control.Verb(args[0]), args[1:], stdout)
 	case slices.ContainsFunc(args, func(arg string) bool { return arg == "help" || arg == "-h" || arg == "--help" }):
@@ -80,8 +92,8 @@ func dispatch(ctx context.Context, host *bootstrap.Host, args []string, stdout i
 	return fmt.Errorf("%w: unknown command %q", errUsage, args[0])
 }
 
-// parse takes flags before and after the arguments, of which there must be so many.
-func parse(flags *flag.FlagSet, args []string, want int) (rest []string, err error) {
+// parse takes flags before and after the arguments, which want names.
+func parse(flags *flag.FlagSet, args []string, want ...string) (rest []string, err error) {
 	flags.SetOutput(io.Discard)
 	for ; ; args = flags.Args()[1:] {
 		if err := flags.Parse(args); err != nil {
@@ -92,10 +104,10 @@ func parse(flags *flag.FlagSet, args []string, want int) (rest []string, err err
 		rest = append(rest, flags.Arg(0))
 	}
 	switch {
-	case len(rest) > want:
-		return nil, fmt.Errorf("%w: unexpected argument %q", errUsage, rest[want])
-	case len(rest) < want:
-		return nil, fmt.Errorf("%w: missing FILE or DIR", errUsage)
+	case len(rest) > len(want):
+		return nil, fmt.Errorf("%w: unexpected argument %q", errUsage, rest[len(want)])
+	case len(rest) < len(want):
+		return nil, fmt.Errorf("%w: missing %s", errUsage, want[len(rest)])
 	}
 	return rest, nil
 }
@@ -104,7 +116,7 @@ func printStatus(ctx context.Context, host *bootstrap.Host, args []string, stdou
 	flags := flag.NewFlagSet("status", flag.ContinueOnError)
 	asJSON, wait, check := flags.Bool("json", false, ""), flags.Bool("wait", false, ""), flags.Bool("check", false, "")
 	timeout := flags.Duration("timeout", 20*time.Minute, "")
-	if _, err := parse(flags, args, 0); err != nil {
+	if _, err := parse(flags, args); err != nil {
 		return err
 	}
 	if _, err := host.Image(); err != nil {

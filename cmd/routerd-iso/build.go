@@ -30,7 +30,8 @@ func buildCommand() *cli.Command {
 			&cli.StringFlag{Name: "payload-sha256", Usage: "the archive's `DIGEST`, which a URL needs"},
 			&cli.StringSliceFlag{Name: "overlay", Usage: "lay `DIR` over the root filesystem, after the spec's overlays"},
 			&cli.StringSliceFlag{Name: "fallback-mirror", Usage: "look at `URL` for packages that have left the mirror"},
-			&cli.StringFlag{Name: "format", Usage: "write each of `FORMATS`: iso, raw, qcow2, vhd, vmdk, tar", DefaultText: "iso"},
+			&cli.StringFlag{Name: "format", Usage: "write each of `FORMATS`: iso, raw, qcow2, vhd, vmdk, tar, netboot", DefaultText: "iso"},
+			&cli.StringFlag{Name: "layout", Usage: "give the disk formats `LAYOUT`: single, or ab, which can be upgraded", DefaultText: "single"},
 			&cli.BoolFlag{Name: "locked", Usage: "refuse a missing or stale lock file"},
 			&cli.BoolFlag{Name: "refresh", Usage: "choose the packages anew, if there is no lock file"},
 			&cli.BoolFlag{Name: "offline", Usage: "make no connection at all"},
@@ -87,6 +88,9 @@ func buildOptions(c *cli.Context) (o builder.Options, err error) {
 		if o.Formats, err = image.ParseFormats(c.String("format")); err != nil {
 			return o, usagef(c, "%v", err)
 		}
+	}
+	if o.Slots = c.String("layout") == "ab"; !o.Slots && c.IsSet("layout") && c.String("layout") != "single" {
+		return o, usagef(c, "unknown layout %q: the choices are single and ab", c.String("layout"))
 	}
 	if c.Bool("verbose") {
 		o.Log = c.App.ErrWriter

@@ -84,7 +84,7 @@ func seedStateCommand() *cli.Command {
    routerd-iso seed state -o rt07-state.img`,
 		Flags: []cli.Flag{
 			outputFlag("write the disk to `FILE`"),
-			&cli.StringFlag{Name: "size", Value: "256M", Usage: "the disk's `SIZE`, from 16M to 1T"},
+			&cli.StringFlag{Name: "size", Value: "1G", Usage: "the disk's `SIZE`, from 16M to 1T"},
 			forceFlag(),
 		},
 		Action: runSeedState,

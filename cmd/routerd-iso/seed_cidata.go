@@ -34,6 +34,7 @@ With --from, an empty value such as --user-data "" removes a setting.
 			&cli.StringFlag{Name: "report-url", Usage: "post the node's status to `URL`"},
 			&cli.BoolFlag{Name: "keep-uplink-dhcp", Usage: "keep DHCP on the link that reached the config URL"},
 			&cli.StringSliceFlag{Name: "keep-links", Usage: "keep the bootstrap addresses on these `LINKS`, such as ens20,ens21"},
+			&cli.StringFlag{Name: "reboot-window", Usage: "boot an order's image only in `WINDOW`, such as 'Sat,Sun 02:00-04:00'"},
 			&cli.StringFlag{Name: "confirm-timeout", DefaultText: "90s", Usage: "give a config this `TIME` to pass its checks"},
 			&cli.StringSliceFlag{Name: "health-check", KeepSpace: true, Usage: "call the node ok only if `CHECK` passes: ping=HOST, tcp=HOST:PORT or run=COMMAND; may be repeated"},
 			&cli.StringFlag{Name: "login-user", Usage: "give the keys and password to `USER`"},
@@ -116,6 +117,7 @@ func seedRequest(c *cli.Context) (r seed.Request, err error) {
 		ConfigURL: text("config-url"), ConfigSHA256: text("config-sha256"),
 		ConfigPublicKey: text("config-public-key"), ConfigSignatureURL: text("config-signature-url"),
 		DisableRoot: on("disable-root"), SSHPasswordAuth: on("ssh-pwauth"), KeepUplinkDHCP: on("keep-uplink-dhcp"),
+		RebootWindow:   text("reboot-window"),
 		ConfirmTimeout: text("confirm-timeout"), KeepLinks: c.StringSlice("keep-links"), HealthChecks: c.StringSlice("health-check"),
 		FollowURL: text("follow-url"), FollowInterval: text("follow-interval"), AllowSecrets: c.Bool("allow-secrets"),
 	}

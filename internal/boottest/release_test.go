@@ -4,10 +4,12 @@ package boottest
 
 import (
 	"encoding/json"
+	"io"
 	"os"
 	"os/exec"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -17,6 +19,8 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/testenv"
 	"github.com/routerd-iso/routerd-iso/builder/inspect"
 	"github.com/routerd-iso/routerd-iso/builder/vm"
+	"github.com/routerd-iso/routerd-iso/internal/medium"
+	"github.com/routerd-iso/routerd-iso/internal/partition"
 )
 
 func TestFilesBesideAnImage(t *testing.T) {
@@ -54,6 +58,8 @@ func TestFilesBesideAnImage(t *testing.T) {
 		}
 		flipByte(t, iso, name)
 	}
+	checkBytesOutsideFiles(t, iso)
+	checkHashTrees(t, iso)
 }
 
 func flipByte(t *testing.T, iso, name string) {
@@ -61,15 +67,56 @@ func flipByte(t *testing.T, iso, name string) {
 	f, err := os.OpenFile(iso, os.O_RDWR, 0)
 	testenv.Must(t, err)
 	defer f.Close()
-	medium, err := media.Open(f)
+	files, err := media.Open(f)
 	testenv.Must(t, err)
-	offset, size, err := medium.Extent(name)
+	offset, size, err := files.Extent(name)
 	testenv.Must(t, err)
+	flipBit(t, f, offset+size/2)
+}
+
+func flipBit(t *testing.T, f *os.File, at int64) {
+	t.Helper()
 	b := []byte{0}
-	_, err = f.ReadAt(b, offset+size/2)
+	_, err := f.ReadAt(b, at)
 	testenv.Must(t, err)
-	_, err = f.WriteAt([]byte{b[0] ^ 1}, offset+size/2)
+	_, err = f.WriteAt([]byte{b[0] ^ 1<<(at%8)}, at)
 	testenv.Must(t, err)
+}
+
+func checkBytesOutsideFiles(t *testing.T, iso string) {
+	f, err := os.OpenFile(iso, os.O_RDWR, 0)
+	testenv.Must(t, err)
+	defer f.Close()
+	files, err := media.Open(f)
+	testenv.Must(t, err)
+	size, err := f.Seek(0, io.SeekEnd)
+	testenv.Must(t, err)
+	places := map[string]int64{"the MBR": 100, "the GPT": 600, "the GPT's copy": size - 100, "the volume id": 16*2048 + 44, "the EFI partition": partition.List(f)[1].Offset + 1<<20}
+	for _, name := range []string{"boot/boot.catalog", "boot/grub/eltorito.img", "routerd/seed.slot"} {
+		offset, size, err := files.Extent(name)
+		testenv.Must(t, err)
+		places[name] = offset + size/2
+	}
+	for name, at := range places {
+		flipBit(t, f, at)
+		said, err := exec.CommandContext(t.Context(), program(t), "verify", iso).CombinedOutput()
+		if err == nil || !regexp.MustCompile("image's seal|is not blank|not an image that").Match(said) {
+			t.Errorf("with a bit of %s flipped, verify says %v:\n%s", name, err, said)
+		}
+		flipBit(t, f, at)
+	}
+}
+
+func checkHashTrees(t *testing.T, iso string) {
+	dir := t.TempDir()
+	host(t, "xorriso", "-osirrox", "on", "-indev", iso, "-extract", "/routerd", dir+"/routerd")
+	description, err := medium.Describe(os.DirFS(dir))
+	if testenv.Must(t, err); len(description.Layers) != 3 {
+		t.Errorf("got %+v", description)
+	}
+	for _, layer := range description.Layers {
+		host(t, "veritysetup", "verify", dir+"/"+layer.File(), dir+"/"+layer.Tree(), layer.Root)
+	}
 }
 
 // TestTrimmingLosesNoDriverThatARouterNeeds compares the image with the kernel's packages.

@@ -16,6 +16,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
+	"github.com/routerd-iso/routerd-iso/internal/upgrade"
 )
 
 const (
@@ -34,6 +35,9 @@ const (
 	Confirm  Verb = "confirm"
 	Rollback Verb = "rollback"
 	Refresh  Verb = "refresh"
+	Upgrade  Verb = "upgrade"
+	// Carry is the part of install that writes the node's identity and config.
+	Carry Verb = "carry"
 )
 
 // Request is one command.
@@ -43,6 +47,14 @@ type Request struct {
 	Bundle        bundle.Bundle
 	ConfirmWithin time.Duration
 	Force         bool
+	// OfImage turns a Rollback from the config to the image.
+	OfImage bool
+	// Image, Reboot and ProveWithin are for Upgrade.
+	Image       upgrade.Request
+	Reboot      bool
+	ProveWithin time.Duration
+	// Dir is where Carry finds the new state filesystem. With none, it only checks that it could.
+	Dir string
 }
 
 // Reply is a refusal, or else the verdict that followed.
@@ -51,6 +63,8 @@ type Reply struct {
 	Status  status.Status
 	// Took says that the node now runs what was asked for.
 	Took bool
+	// Staged answers an Upgrade.
+	Staged upgrade.Result
 }
 
 // Serve answers requests on the machine at root until ctx ends. A request is carried

@@ -12,6 +12,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
 	"github.com/routerd-iso/routerd-iso/bootstrap/state"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
+	"github.com/routerd-iso/routerd-iso/internal/bootenv"
 )
 
 // Desired is what the machine is to be now.
@@ -38,6 +39,9 @@ type Desired struct {
 	Record Record
 	// Change is nil if that Run is in effect already.
 	Change *Change
+	// Env is the boot order of an installed node, and Reboot says to act on it now.
+	Env    bootenv.Env
+	Reboot bool
 	Ask    Ask
 
 	Status status.Status
@@ -48,7 +52,7 @@ type Desired struct {
 }
 
 // Ask is what the node is to find out, or tell, in the background.
-type Ask struct{ Seed, Offer, Fallback, Azure, Health bool }
+type Ask struct{ Seed, Offer, Fallback, Azure, Health, Image bool }
 
 // Decide works out what the node is to be. It leaves f as it is.
 func Decide(f Facts) Desired {
@@ -62,6 +66,7 @@ func Decide(f Facts) Desired {
 	d.change(&f)
 	d.checks(&f)
 	d.operatorPart(&f)
+	d.image(&f)
 	d.status(&f)
 	return d
 }

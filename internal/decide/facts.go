@@ -16,9 +16,12 @@ import (
 // Facts are all that a node knows, as plain values. Times count from the kernel's
 // start, so that setting the clock moves no deadline.
 type Facts struct {
-	Now    time.Duration
+	Now time.Duration
+	// Clock is the time of day in the node's zone, if it has a reboot_window.
+	Clock  time.Time
 	Limits Limits
 	Machine
+	Slots Slots
 
 	Seed Seed
 	// Identity is what the sources say of the node, and Keep what the state disk is to record of that.

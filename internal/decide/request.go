@@ -74,12 +74,14 @@ func (f *Facts) Rollback(validate func(*bundle.Bundle) error) error {
 }
 
 // Refresh has the sources asked again. With force their config is given to routerd
-// even if it has failed, is running already, or a local one stands in its place.
+// even if it has failed, is running already, or a local one stands in its place, and
+// an image that has failed is forgotten.
 func (f *Facts) Refresh(force bool) {
 	r := &f.Record
 	f.Offer = nil
 	if r.forget(func(c *Config) bool { return force || c.isLocal() }); force {
 		r.Local, r.Retried, r.Forced = nil, nil, true
+		f.Slots.Failed, f.Slots.Forgiven = "", f.Slots.Env
 		r.Epoch++
 	}
 }

@@ -22,24 +22,32 @@ func (d *Desired) status(f *Facts) {
 		s.Routerd = f.routerd(run)
 	}
 	s.Routerd.Version, s.Image = f.RouterdVersion, status.Image{Release: f.Image.Release, ID: f.ImageID}
+	if s.Image.Slot = string(f.Slots.Running); s.Image.Slot != "" {
+		s.Image.SHA256 = *d.Env.Digest(f.Slots.Running)
+	}
 	s.HostKeys, s.HostKey, s.Addresses = f.Done.HostKeys, f.Done.HostKey, f.Addresses
 	s.Retrying, s.UptimeS, s.TimingsMS = f.retrying(), int64(f.Now/time.Second), maps.Clone(f.Done.Timings)
 	if f.Offer != nil {
 		s.OrderVersion = f.Offer.Order
 	}
 	scriptsDone, overdue := d.scripts(f)
-	s.Problems = distinct(d.verdictProblems(f), f.Notes.all(), d.identityProblems(f), d.configProblems(f), overdue)
+	imageProblems := d.imageProblems(f)
+	s.Problems = distinct(d.verdictProblems(f), imageProblems, f.Notes.all(), d.identityProblems(f), d.configProblems(f), overdue)
 	s.Result = s.Judge()
 
-	answered := !f.Seed.Awaited && d.Prepare == nil && f.Offer != nil && !f.Offer.Unpolled && !d.Ask.Fallback
-	if answered && run != nil && run.Settled && run.Epoch == d.Record.Epoch && scriptsDone {
-		d.Verdict = fmt.Sprint(s.Summary(), s.Config.SHA256, s.Config.Proven, s.OrderVersion)
+	if d.answered(f) && run != nil && run.Settled && run.Epoch == d.Record.Epoch && scriptsDone && !f.Slots.onTrial() {
+		d.Verdict = fmt.Sprint(s.Summary(), s.Config.SHA256, s.Config.Proven, s.OrderVersion, imageProblems)
 	} else if s.Result = status.Pending; s.Problems.HasErrors() {
 		s.Result = status.Degraded
 	}
 	// The first verdict also says whether report_url could be told.
 	s.Finished = d.Verdict != "" && (f.Done.Reported != "" || f.Identity.Config.Routerd.ReportURL == "")
 	d.Status = s
+}
+
+// answered reports whether every source has had its say.
+func (d *Desired) answered(f *Facts) bool {
+	return !f.Seed.Awaited && d.Prepare == nil && f.Offer != nil && !f.Offer.Unpolled && !d.Ask.Fallback
 }
 
 // scripts reports whether the verdict need wait no longer for the operator's part.

@@ -78,6 +78,9 @@ func (n *Node) judge(report *monitor.Node, waited time.Duration) (State, string)
 	// When the server has just started, every node is silent until its next report.
 	hadItsTurn := waited.Seconds() >= 2*n.record.IntervalSeconds
 	switch {
+	case report.Running.Order == n.Order && report.Problems.Has(code.ImagePending):
+		// It is silent while it reboots, and its new config may need the new image.
+		return Published, "it has yet to prove the order's image"
 	case report.State == monitor.Silent && hadItsTurn:
 		return Failed, "it is silent; its last report came " + monitor.Ago(report.LastReport, time.Now())
 	case report.State == monitor.Silent:

@@ -59,6 +59,20 @@ func Direct(dial func(ctx context.Context, network, address string) (net.Conn, e
 	}
 }
 
+// Follow is a Redirect for a node: it follows ten, and none away from HTTPS.
+func Follow(next *http.Request, via []*http.Request) error {
+	const most = 10
+	// The referrer would hand a presigned URL's query to the next server.
+	next.Header.Del("Referer")
+	switch {
+	case len(via) > most:
+		return Final(fmt.Errorf("the server redirected more than %d times", most))
+	case via[len(via)-1].URL.Scheme == "https" && next.URL.Scheme != "https":
+		return Final(errors.New("the server redirected from HTTPS to HTTP"))
+	}
+	return nil
+}
+
 // Do makes one request, and hands a 200 to use, or a 206 that holds the request's
 // Range. A 206 of another range is ErrWrongRange, and any other answer a *StatusError.
 func (c Client) Do(ctx context.Context, r Request, use func(*http.Response) error) error {

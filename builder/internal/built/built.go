@@ -3,6 +3,7 @@ package built
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,10 +17,10 @@ import (
 	imagefile "github.com/routerd-iso/routerd-iso/builder/image"
 	"github.com/routerd-iso/routerd-iso/builder/manifest"
 	"github.com/routerd-iso/routerd-iso/builder/proc"
+	"github.com/routerd-iso/routerd-iso/internal/bootenv"
+	"github.com/routerd-iso/routerd-iso/internal/medium"
+	"github.com/routerd-iso/routerd-iso/internal/slots"
 )
-
-// MaxManifestSize bounds a manifest that is read.
-const MaxManifestSize = 128 << 20
 
 // ErrNotImage marks a file that routerd-iso build did not write.
 var ErrNotImage = errors.New("it is not an image that routerd-iso built")
@@ -30,9 +31,9 @@ type Image struct {
 	Format   imagefile.Format
 	Size     int64
 	Manifest manifest.Manifest
-	// Medium and ManifestData are nil for a tar, whose manifest lies beside it.
-	Medium       fs.FS
-	ManifestData []byte
+	// Medium is nil for a tar, whose manifest lies beside it. Bytes are those of its filesystem.
+	Medium *media.FS
+	Bytes  *io.SectionReader
 
 	file *os.File
 }
@@ -78,6 +79,9 @@ func (img *Image) open(ctx context.Context) (err error) {
 // Close ends the use of Medium.
 func (img *Image) Close() { _ = img.file.Close() }
 
+// cpioHeader is the size of what comes before a name in an initramfs.
+const cpioHeader = 110
+
 // sniff tells the formats apart, but for a raw disk from an ISO.
 func sniff(r io.ReaderAt, size int64) imagefile.Format {
 	has := func(offset int64, magic string) bool {
@@ -92,6 +96,8 @@ func sniff(r io.ReaderAt, size int64) imagefile.Format {
 		return imagefile.VMDK
 	case has(size-512, "conectix"):
 		return imagefile.VHD
+	case has(0, "070701") && has(cpioHeader, medium.NetbootFile[1:]+"\x00"):
+		return imagefile.Netboot
 	case has(257, "ustar"):
 		return imagefile.Tar
 	}
@@ -115,28 +121,47 @@ func (img *Image) expand(ctx context.Context) error {
 	return proc.Run(cmd)
 }
 
-func (img *Image) readMedium() error {
-	if volume, err := media.Probe(img.file); err != nil || !volume.HasLabel(imageinfo.VolumeLabel) {
+// findMedium returns the part of the file that starts with the medium.
+func (img *Image) findMedium() (_ *io.SectionReader, installed bool) {
+	size, _ := img.file.Seek(0, io.SeekEnd) // open has done that.
+	if img.Format == imagefile.Netboot {
+		start := int64(cpioHeader+len(medium.NetbootFile)+3) &^ 3
+		return io.NewSectionReader(img.file, start, size-start), false
+	}
+	if layout, ok := slots.Read(img.file); ok {
+		env, _ := bootenv.Read(img.file) // Then GRUB takes slot a.
+		return layout.Slot(cmp.Or(env.Default, bootenv.A)).Of(img.file), true
+	}
+	return io.NewSectionReader(img.file, 0, size), false
+}
+
+func (img *Image) readMedium() (err error) {
+	var installed bool
+	img.Bytes, installed = img.findMedium()
+	if volume, err := media.Probe(img.Bytes); err != nil || volume.Type == media.ISO9660 && !volume.HasLabel(imageinfo.VolumeLabel) {
 		return ErrNotImage
-	}
-	medium, err := media.Open(img.file)
-	if err != nil {
-		return err
-	}
-	img.Medium = medium
-	if img.ManifestData, err = ReadSmall(medium, imageinfo.MediumManifest, MaxManifestSize); errors.Is(err, fs.ErrNotExist) {
+	} else if img.Medium, err = media.Open(img.Bytes); err != nil && volume.Type != media.ISO9660 {
 		return ErrNotImage
 	} else if err != nil {
 		return err
 	}
-	if img.Manifest, err = manifest.Parse(img.ManifestData); err == nil && img.Format == imagefile.ISO && img.Manifest.Inputs.StateSize > 0 {
+	data, err := medium.ReadSmall(img.Medium, imageinfo.MediumManifest, medium.MaxManifestSize)
+	if errors.Is(err, fs.ErrNotExist) {
+		return ErrNotImage
+	} else if err != nil {
+		return err
+	}
+	if img.Manifest, err = manifest.Parse(data); installed {
+		img.Manifest.Inputs.Layout = slots.LayoutName
+	}
+	if img.Format == imagefile.ISO && (installed || img.Manifest.Inputs.StateSize > 0) {
 		img.Format = imagefile.Raw
 	}
 	return err
 }
 
 func (img *Image) readManifestBeside() error {
-	data, err := ReadBeside(img.Path+manifest.Extension, MaxManifestSize)
+	data, err := ReadBeside(img.Path+manifest.Extension, medium.MaxManifestSize)
 	if errors.Is(err, fs.ErrNotExist) {
 		return fmt.Errorf("%w, or its %s is not beside it", ErrNotImage, manifest.Extension)
 	} else if err != nil {
@@ -148,19 +173,5 @@ func (img *Image) readManifestBeside() error {
 
 // ReadBeside reads a file of the host, such as one beside an image, up to a limit.
 func ReadBeside(path string, limit int64) ([]byte, error) {
-	return ReadSmall(os.DirFS(filepath.Dir(path)), filepath.Base(path), limit)
-}
-
-// ReadSmall refuses a file that is larger than limit.
-func ReadSmall(fsys fs.FS, path string, limit int64) ([]byte, error) {
-	f, err := fsys.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, limit+1))
-	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("%s is larger than %d bytes", path, limit)
-	}
-	return data, err
+	return medium.ReadSmall(os.DirFS(filepath.Dir(path)), filepath.Base(path), limit)
 }

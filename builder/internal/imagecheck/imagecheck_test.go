@@ -42,8 +42,8 @@ func squash(t *testing.T, files tree) []byte {
 	return data
 }
 
-// medium is an image whose routerd accepts everything, under an overlay.
-func medium(t *testing.T, m manifest.Manifest, overlay tree) fstest.MapFS {
+// newMedium is an image whose routerd accepts everything, under an overlay.
+func newMedium(t *testing.T, m manifest.Manifest, overlay tree) fstest.MapFS {
 	files := fstest.MapFS{imageinfo.MediumInfo: {Data: []byte(`{"format": 1, "has_routerd": true}`)}}
 	m.Format, m.Distro, m.Suite, m.Files = manifest.Format, "debian", cmp.Or(m.Suite, "trixie"), map[string]digest.Sum{}
 	for name, layer := range map[string]tree{
@@ -90,7 +90,7 @@ func wantOne(t *testing.T, problems diag.List, severity diag.Severity, reasons .
 }
 
 func TestWhatAResourceLacks(t *testing.T) {
-	img := read(t, medium(t, manifest.Manifest{}, tree{"opt/my tools/oci": "#!", "opt/plain": "text", "etc/site.pem": "text"}), t.TempDir())
+	img := read(t, newMedium(t, manifest.Manifest{}, tree{"opt/my tools/oci": "#!", "opt/plain": "text", "etc/site.pem": "text"}), t.TempDir())
 	for resource, want := range map[string][]string{
 		"BFD": {"program vtysh", "`features: [bfd]`", code.ProgramMissing},
 		"SAMTransportProfile bgp: {bfd: {enabled: true}}":  {"`features: [bfd]`"},
@@ -123,23 +123,23 @@ func TestWhatAResourceLacks(t *testing.T) {
 }
 
 func TestAFeatureThatTheSuiteLacksIsNotOffered(t *testing.T) {
-	img := read(t, medium(t, manifest.Manifest{Suite: "noble"}, nil), t.TempDir())
+	img := read(t, newMedium(t, manifest.Manifest{Suite: "noble"}, nil), t.TempDir())
 	wantOne(t, check(t, img, "Plugin executable: /p/aws-provider-executor"), diag.Warning, "{add: [awscli]}", "archive of noble lacks")
 }
 
 func TestTheTopmostRouterdRunsAndIsCached(t *testing.T) {
 	cacheDir := t.TempDir()
-	files := medium(t, manifest.Manifest{}, tree{"usr/local/sbin/routerd": "-> /opt/routerd[2]", "opt/routerd[2]": "#!/bin/sh\necho mine >&2; exit 1"})
+	files := newMedium(t, manifest.Manifest{}, tree{"usr/local/sbin/routerd": "-> /opt/routerd[2]", "opt/routerd[2]": "#!/bin/sh\necho mine >&2; exit 1"})
 	wantOne(t, check(t, read(t, files, cacheDir)), diag.Error, "routerd rejects the config: mine")
 	delete(files, "routerd/overlay.squashfs")
 	wantOne(t, check(t, read(t, files, cacheDir)), diag.Error, "routerd rejects the config: mine")
-	if got := check(t, read(t, medium(t, manifest.Manifest{}, nil), cacheDir)); got != nil {
+	if got := check(t, read(t, newMedium(t, manifest.Manifest{}, nil), cacheDir)); got != nil {
 		t.Errorf("another image got the cached routerd: %v", got)
 	}
 }
 
 func TestADamagedLayerIsNeverRun(t *testing.T) {
-	files := medium(t, manifest.Manifest{}, nil)
+	files := newMedium(t, manifest.Manifest{}, nil)
 	files["routerd/payload.squashfs"].Data[100]++
 	img := read(t, files, t.TempDir())
 	if wantOne(t, img.Problems, diag.Error, "payload.squashfs is not what its manifest records"); img.Routerd != "" {
@@ -149,7 +149,7 @@ func TestADamagedLayerIsNeverRun(t *testing.T) {
 
 func TestWhatCannotRunIsSaid(t *testing.T) {
 	withRouterd := func(arch, program string) fstest.MapFS {
-		return medium(t, manifest.Manifest{Arch: arch}, tree{"usr/local/sbin/routerd": program})
+		return newMedium(t, manifest.Manifest{Arch: arch}, tree{"usr/local/sbin/routerd": program})
 	}
 	for reason, files := range map[string]fstest.MapFS{
 		"exec format error; the image is for s390x": withRouterd("s390x", "\x7fELF"),
@@ -163,6 +163,6 @@ func TestWhatCannotRunIsSaid(t *testing.T) {
 			t.Errorf("%s: the config is blamed", reason)
 		}
 	}
-	files := medium(t, manifest.Manifest{}, nil)
+	files := newMedium(t, manifest.Manifest{}, nil)
 	wantOne(t, read(t, files, filepath.Join(os.DevNull, "cache")).Problems, diag.Warning, "cannot use the cache folder")
 }

@@ -15,10 +15,10 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
 	"github.com/routerd-iso/routerd-iso/builder/cache"
 	"github.com/routerd-iso/routerd-iso/builder/digest"
-	"github.com/routerd-iso/routerd-iso/builder/internal/built"
 	"github.com/routerd-iso/routerd-iso/builder/manifest"
 	"github.com/routerd-iso/routerd-iso/builder/proc"
 	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/medium"
 )
 
 // The files of a cache entry, whose key starts with entryFormat.
@@ -70,8 +70,8 @@ func (img *Image) unpack(ctx context.Context, medium fs.FS, cacheDir string) (ca
 	return img.cache.Entry(ctx, "root", digest.Key(key...), func(dir string) error { return survey(ctx, medium, m, layers, dir) })
 }
 
-func readManifest(medium fs.FS) (manifest.Manifest, error) {
-	data, err := built.ReadSmall(medium, imageinfo.MediumManifest, built.MaxManifestSize)
+func readManifest(files fs.FS) (manifest.Manifest, error) {
+	data, err := medium.ReadSmall(files, imageinfo.MediumManifest, medium.MaxManifestSize)
 	if err != nil {
 		return manifest.Manifest{}, err
 	}

@@ -37,10 +37,15 @@ make_boot_loaders() {
 	for package in "$build"/boot/*.deb; do dpkg-deb --extract "$package" /run/boot; done
 	grub=/run/boot/usr/lib/grub
 	mkdir "$BOOT_OUT"
-	LD_LIBRARY_PATH=$(find /run/boot -name 'libdevmapper.so*' -printf '%h:')/usr/lib \
-		/run/boot/usr/bin/grub-mkimage --directory="$grub/i386-pc" --format=i386-pc-eltorito \
-		--prefix=/boot/grub --output="$BOOT_OUT/eltorito.img" \
-		biosdisk iso9660 part_gpt part_msdos normal configfile search linux serial terminal test echo minicmd ls reboot
+	libraries=$(find /run/boot -name 'libdevmapper.so*' -printf '%h:')/usr/lib
+	grub_image() {
+		LD_LIBRARY_PATH=$libraries /run/boot/usr/bin/grub-mkimage --directory="$grub/i386-pc" "$@" \
+			biosdisk iso9660 part_gpt part_msdos normal configfile search linux serial terminal test echo minicmd ls reboot
+	}
+	grub_image --format=i386-pc-eltorito --prefix=/boot/grub --output="$BOOT_OUT/eltorito.img"
+	# An installed disk has its menu on the EFI partition.
+	grub_image --format=i386-pc --prefix='(,gpt2)/boot/grub' --output=/run/boot/core.img fat ext2 loadenv regexp sleep
+	cat "$grub/i386-pc/boot.img" /run/boot/core.img >"$BOOT_OUT/disk.img"
 	cp "$grub/i386-pc/boot_hybrid.img" "$grub"/*-efi-signed/gcd* /run/boot/usr/lib/shim/shim*.signed* "$BOOT_OUT"
 }
 

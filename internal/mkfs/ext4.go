@@ -1,4 +1,4 @@
-package disk
+package mkfs
 
 import (
 	"bytes"
@@ -26,12 +26,12 @@ type Ext4Options struct {
 	Files Files
 }
 
-// WriteExt4 replaces the content of the file at path, which may not exist yet,
+// Ext4 replaces the content of the file at path, which may not exist yet,
 // with an ext4 filesystem. The file is sparse.
 //
 // It runs mke2fs, since a state disk has to last for years of power cuts, and
 // go-diskfs's filesystems neither repeat nor satisfy e2fsck at every size.
-func WriteExt4(ctx context.Context, path string, opts Ext4Options) error {
+func Ext4(ctx context.Context, path string, opts Ext4Options) error {
 	dirs, err := opts.Files.tree()
 	if err != nil {
 		return err
@@ -56,7 +56,10 @@ func WriteExt4(ctx context.Context, path string, opts Ext4Options) error {
 	if err := prepareExt4(path, stage, opts); err != nil {
 		return fmt.Errorf("cannot make an ext4 disk: %w", err)
 	}
-	if err := e2fsprogs(ctx, "", "mke2fs", mke2fsArgs(path, stage, opts)...); err != nil || inodes == 0 {
+	if inodes == 0 {
+		return Ext4On(ctx, path, opts.Label, opts.ID, "")
+	}
+	if err := Ext4On(ctx, path, opts.Label, opts.ID, stage); err != nil {
 		return err
 	}
 	return e2fsprogs(ctx, resetInodes(inodes), "debugfs", "-w", "-f", "-", "--", path)
@@ -78,20 +81,28 @@ func prepareExt4(path, stage string, opts Ext4Options) error {
 	return os.Truncate(path, opts.Size)
 }
 
-// mke2fsArgs spells out every choice, so that neither the host's mke2fs.conf nor
-// a newer default changes the bytes or outruns a node's kernel.
-func mke2fsArgs(path, stage string, opts Ext4Options) []string {
-	id := sha256.Sum256([]byte(opts.Label + "\x00" + opts.ID))
-	uuid := fmt.Sprintf("%x-%x-%x-%x-%x", id[:4], id[4:6], id[6:8], id[8:10], id[10:16])
+// Ext4On fills a device, or a file that has its size, with an ext4 filesystem that
+// holds the content of the folder from, unless that is "".
+//
+// It spells out every choice, so that neither the host's mke2fs.conf nor a newer
+// default changes the bytes or outruns a node's kernel or boot loader.
+func Ext4On(ctx context.Context, path, label, id, from string) error {
+	sum := sha256.Sum256([]byte(label + "\x00" + id))
+	uuid := fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
+	// Unlike a new file, a device may hold an earlier journal, which must not be replayed.
+	lazy := "1"
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+		lazy = "0"
+	}
 	args := []string{
-		"-q", "-F", "-b", "4096", "-I", "256", "-i", "16384", "-m", "0", "-L", opts.Label, "-U", uuid,
+		"-q", "-F", "-b", "4096", "-I", "256", "-i", "16384", "-m", "0", "-L", label, "-U", uuid,
 		"-O", "none,has_journal,ext_attr,resize_inode,dir_index,filetype,extent,64bit,flex_bg,sparse_super,large_file,huge_file,dir_nlink,extra_isize,metadata_csum",
-		"-E", "hash_seed=" + uuid + ",root_owner=0:0,nodiscard,lazy_itable_init=1,lazy_journal_init=1,no_copy_xattrs",
+		"-E", "hash_seed=" + uuid + ",root_owner=0:0,nodiscard,lazy_itable_init=1,lazy_journal_init=" + lazy + ",no_copy_xattrs",
 	}
-	if len(opts.Files) > 0 {
-		args = append(args, "-d", stage)
+	if from != "" {
+		args = append(args, "-d", from)
 	}
-	return append(args, "--", path)
+	return e2fsprogs(ctx, "", "mke2fs", append(args, "--", path)...)
 }
 
 // resetInodes is the debugfs script that drops the owners and times that mke2fs

@@ -1,4 +1,4 @@
-package disk
+package mkfs
 
 import "slices"
 
