@@ -14,22 +14,26 @@ VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo deve
 HOST_DISTRO := $(shell . /etc/os-release 2>/dev/null && echo "$$ID")
 DISTRO      ?= $(if $(filter debian,$(HOST_DISTRO)),debian,ubuntu)
 
+HOST_ARCH  := $(if $(filter aarch64 arm64,$(shell uname -m)),arm64,amd64)
+OTHER_ARCH := $(filter-out $(HOST_ARCH),amd64 arm64)
+ARCH       ?= $(HOST_ARCH)
+
 PROGRAMS := routerd-iso routerd-init routerd-bootstrap
 TOOLS    := out/tools
 # Static, and for the oldest CPU: Proxmox's kvm64 has nothing newer.
-GO_BUILD := CGO_ENABLED=0 GOOS=linux GOARCH=amd64 GOAMD64=v1 go build -trimpath
+GO_BUILD := CGO_ENABLED=0 GOOS=linux GOAMD64=v1 GOARM64=v8.0 go build -trimpath
 STAMP    := -X github.com/routerd-iso/routerd-iso/builder/buildinfo.version=$(VERSION)
 
-.PHONY: iso run programs stand-in install dist test test-all lint api api-record unit bench clean help payload-exists
+.PHONY: iso run programs cross-programs stand-in install dist test test-all lint api api-record unit bench clean help payload-exists
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
-iso: host-build programs ## build the ISO: DISTRO= SUITE= PAYLOAD= MIRROR= ISO= BUILD_FLAGS=
+iso: host-build programs $(if $(filter $(OTHER_ARCH),$(ARCH)),host-cross cross-programs) ## build the ISO: DISTRO= SUITE= ARCH= PAYLOAD= MIRROR= ISO= BUILD_FLAGS=
 ifeq ($(origin DISTRO) $(DISTRO),file debian)
 	@echo "This host runs Debian, so the image will too. For Ubuntu: make iso DISTRO=ubuntu"
 endif
 	@mkdir -p "$(dir $(ISO))"
-	$(BIN)/routerd-iso build --distro "$(DISTRO)" $(if $(SUITE),--suite "$(SUITE)") $(if $(MIRROR),--mirror "$(MIRROR)") \
+	$(BIN)/routerd-iso build --distro "$(DISTRO)" --arch "$(ARCH)" $(if $(SUITE),--suite "$(SUITE)") $(if $(MIRROR),--mirror "$(MIRROR)") \
 		$(if $(PAYLOAD),--payload "$(PAYLOAD)") $(BUILD_FLAGS) -o "$(ISO)"
 
 run: host-run programs $(if $(wildcard $(ISO)),,iso) ## boot the ISO with a demo seed: RUN_FLAGS=
@@ -40,16 +44,20 @@ run: host-run programs $(if $(wildcard $(ISO)),,iso) ## boot the ISO with a demo
 programs: ## build the three programs into bin/
 	$(GO_BUILD) -ldflags '-s -w $(STAMP)' -o "$(BIN)/" $(addprefix ./cmd/,$(PROGRAMS))
 
+cross-programs: ## build the node's two for the other architecture
+	GOARCH=$(OTHER_ARCH) $(GO_BUILD) -ldflags '-s -w $(STAMP)' -o "$(BIN)/linux_$(OTHER_ARCH)/" ./cmd/routerd-init ./cmd/routerd-bootstrap
+
 stand-in: ## pack the tests' stand-in for routerd as out/stand-in-routerd.tar.gz
 	@mkdir -p "$(OUT)/stand-in-routerd"
 	cp -R testdata/stand-in-routerd/files/. "$(OUT)/stand-in-routerd"
-	$(GO_BUILD) -buildvcs=false -ldflags '-s -w' -o "$(OUT)/stand-in-routerd/bin/routerd" ./testdata/stand-in-routerd
+	GOARCH=$(ARCH) $(GO_BUILD) -buildvcs=false -ldflags '-s -w' -o "$(OUT)/stand-in-routerd/bin/routerd" ./testdata/stand-in-routerd
 	ln -sf routerd "$(OUT)/stand-in-routerd/bin/routerctl"
 	tar -C "$(OUT)/stand-in-routerd" --sort=name --mtime=@0 --owner=0 --group=0 --mode=go=rX -czf "$(OUT)/stand-in-routerd.tar.gz" .
 
 # Under sudo, Go is seldom on the path: what the user has built is installed.
-install: $(if $(shell command -v go),programs) ## install the programs: PREFIX= DESTDIR=
+install: $(if $(shell command -v go),programs cross-programs) ## install the programs: PREFIX= DESTDIR=
 	install -D -t "$(DESTDIR)$(PREFIX)/bin" $(addprefix $(BIN)/,$(PROGRAMS))
+	$(if $(wildcard $(BIN)/linux_$(OTHER_ARCH)/*),install -D -t "$(DESTDIR)$(PREFIX)/bin/linux_$(OTHER_ARCH)" $(BIN)/linux_$(OTHER_ARCH)/*)
 
 dist: programs ## write a release archive and a .deb into dist/: VERSION=
 	.ci/dist "$(VERSION)" "$(BIN)" "$(DIST)"
@@ -60,7 +68,7 @@ test test-all: export ROUTERD_ISO_TEST_PAYLOAD := $(if $(PAYLOAD),$(shell realpa
 test: payload-exists host-build host-run host-test lint unit ## run the linters, unit tests and boot tests: PAYLOAD=
 	.ci/system-tests system -timeout 150m $(TEST_FLAGS)
 
-test-all: payload-exists host-build host-run host-test lint unit ## the same, with every firmware, bus, format and release
+test-all: payload-exists host-build host-run host-test host-cross host-office lint unit ## the same, with every firmware, bus, format and release
 	.ci/system-tests system,slow -timeout 600m $(TEST_FLAGS)
 
 unit: ## run the unit tests with the race detector
@@ -87,7 +95,7 @@ clean: ## remove what make has written
 	rm -rf bin out dist
 
 help:
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 11
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 16
 
 payload-exists:
 	@test -z "$(PAYLOAD)" || test -f "$(PAYLOAD)" || \

@@ -15,7 +15,6 @@ import (
 // loop goes round until ctx ends, or until nothing is left that could happen.
 func (n *node) loop(ctx context.Context) {
 	defer n.close()
-	n.applier.images.read(&n.facts)
 	for {
 		n.observer.observe(&n.facts)
 		desired := decide.Decide(n.facts)
@@ -42,6 +41,7 @@ func Run(ctx context.Context, host *Host) error {
 		return err
 	}
 	n.observer.boot(ctx, &n.facts)
+	n.applier.images.boot(&n.facts)
 	n.loop(ctx)
 	return nil
 }
@@ -53,6 +53,7 @@ func Rescue(ctx context.Context, host *Host) error {
 		return err
 	}
 	n.observer.resume(&n.facts)
+	n.applier.images.read(&n.facts)
 	n.loop(ctx)
 	return nil
 }

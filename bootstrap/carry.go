@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,7 +11,6 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
 	"github.com/routerd-iso/routerd-iso/bootstrap/slot"
-	"github.com/routerd-iso/routerd-iso/bootstrap/source"
 	"github.com/routerd-iso/routerd-iso/bootstrap/state"
 	"github.com/routerd-iso/routerd-iso/internal/atomicfile"
 	"github.com/routerd-iso/routerd-iso/internal/decide"
@@ -41,18 +39,14 @@ func (a *applier) carry(f *decide.Facts, dir string) error {
 	if i := slices.IndexFunc(problems, func(p diag.Problem) bool { return p.Severity == diag.Error }); i >= 0 {
 		return problems[i]
 	}
-	return keepSeed(dir, f.Seed.Content)
+	return keepSeed(dir, f)
 }
 
-// keepSeed leaves out a cloud's, which is there at every boot.
-func keepSeed(stateDir string, seed *source.Seed) error {
-	if seed.Provider != source.NoCloud && seed.Provider != source.ConfigDrive {
-		return nil
-	}
-	dir := filepath.Join(stateDir, keptSeedDir)
-	err := os.MkdirAll(dir, 0o700)
-	for name, data := range map[string][]byte{"meta-data": seed.Meta.Marshal(), "user-data": seed.UserData, "vendor-data": seed.VendorData, "network-config": seed.Network} {
-		err = cmp.Or(err, atomicfile.Write(filepath.Join(dir, name), data, 0o600, atomicfile.Durable))
+func keepSeed(stateDir string, f *decide.Facts) (err error) {
+	seed, dir := *f.Seed.Content, filepath.Join(stateDir, keptSeedDir)
+	seed.DiskUserData = f.Identity.DiskUserData
+	for name, data := range seed.Files() {
+		err = cmp.Or(err, os.MkdirAll(dir, 0o700), atomicfile.Write(filepath.Join(dir, name), data, 0o600, atomicfile.Durable))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot keep the seed on the state disk: %w", err)
@@ -60,32 +54,15 @@ func keepSeed(stateDir string, seed *source.Seed) error {
 	return nil
 }
 
-// keptSeed returns the seed on a state disk, whose files may be nil, or else none.
-func keptSeed(disk fs.FS, none *source.Seed) *source.Seed {
-	if disk == nil {
-		return none
-	}
-	files, _ := fs.Sub(disk, keptSeedDir) // The name is a valid one.
-	if _, err := fs.Stat(files, "meta-data"); err != nil {
-		return none
-	}
-	seed, _ := source.Find(source.Places{NoCloud: []source.Volume{{Name: "the state disk", Files: files}}})
-	seed.Problems = slices.Concat(none.Problems, seed.Problems)
-	return seed
-}
-
-func (h *Host) keepEmbeddedSeed() error {
-	f, err := os.Open(h.path(imageinfo.NodeMedium + "/" + imageinfo.MediumSlot))
+// keepEmbeddedSeed is for before an upgrade, which leaves behind what customize has put in the image.
+func (h *Host) keepEmbeddedSeed(f *decide.Facts) error {
+	file, err := os.Open(h.path(imageinfo.NodeMedium + "/" + imageinfo.MediumSlot))
 	if err != nil {
 		return nil
 	}
-	defer f.Close()
-	content, err := slot.Read(f)
-	if errors.Is(err, slot.ErrEmpty) {
+	defer file.Close()
+	if _, err := slot.Read(file); errors.Is(err, slot.ErrEmpty) {
 		return nil
-	} else if err != nil {
-		return err
 	}
-	seed, _ := source.Find(source.Places{Embedded: content.Seed})
-	return keepSeed(h.path(stateDir), seed)
+	return keepSeed(h.path(stateDir), f)
 }

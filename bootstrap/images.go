@@ -48,6 +48,17 @@ func (m *images) read(f *decide.Facts) {
 	}
 }
 
+// boot gives up a trial that GRUB has not begun, or the node would reboot for it for ever.
+func (m *images) boot(f *decide.Facts) {
+	if m.read(f); f.Slots.Env.Next != "" {
+		err := m.change(f, func(env *bootenv.Env) {
+			env.Next, env.Why = "", "GRUB cannot write to this disk, and so did not try it"
+		})
+		f.Notes.Set("slots", failure("change the boot order", err)...)
+		f.Slots.Env.Next = ""
+	}
+}
+
 func (m *images) change(f *decide.Facts, change func(*bootenv.Env)) error {
 	path, _ := m.host.slotDisk()
 	disk, err := os.OpenFile(path, os.O_RDWR, 0)
@@ -103,8 +114,7 @@ func (m *images) stage(f *decide.Facts, r upgrade.Request, proveWithin time.Dura
 	path, running := m.host.slotDisk()
 	node := upgrade.Node{Disk: path, Running: running, Image: f.Image, ID: f.ImageID, Patience: m.host.Limits.Fetch}
 	try := f.TryIdleSlot(proveWithin)
-	// A seed inside this image would be left behind with it.
-	kept := m.host.keepEmbeddedSeed()
+	kept := m.host.keepEmbeddedSeed(f)
 	f.Slots.Writing = true
 	m.errands.start("image", func(ctx context.Context, _ func(news)) news {
 		result, err := upgrade.Result{}, kept

@@ -46,7 +46,7 @@ func (n *installedNode) startFrom(slot bootenv.Slot, fault func()) {
 	n.put(files{medium.PlaceFile: `{"kind": "disc", "disk": "vdz", "slot": "` + string(slot) + `"}`})
 	testenv.Must(n.t, os.Symlink(n.boot.Name(), n.path("/dev/vdz")))
 	n.Limits.Fetch = time.Millisecond
-	if n.node.applier.images.read(&n.node.facts); fault != nil {
+	if n.node.applier.images.boot(&n.node.facts); fault != nil {
 		fault()
 	}
 	n.pass(longEnough)
@@ -216,5 +216,23 @@ func TestAnInstalledNodeIsItselfWithoutItsSeed(t *testing.T) {
 	f.want("good", "good", "fetch_failed")
 	if s := f.status(); s.Hostname != before.Hostname || *s.UserData.SHA256 != *before.UserData.SHA256 || !slices.Equal(s.HostKeys, before.HostKeys) {
 		t.Errorf("before:\n%safter:\n%s", before.Text(), s.Text())
+	}
+}
+
+func TestATrialThatGRUBDoesNotBeginIsGivenUp(t *testing.T) {
+	n := newInstalledNode(t, "")
+	n.orderRelease("v2")
+	n.startFrom(bootenv.A, nil)
+	n.wantSlot(bootenv.A, "image_rolled_back")
+	n.wantReason("GRUB cannot write to this disk")
+}
+
+func TestASlotThatGRUBFellBackToIsKeptDespiteAFault(t *testing.T) {
+	n := newInstalledNode(t, "")
+	n.orderRelease("v2")
+	n.start(nil)
+	n.startFrom(bootenv.A, func() { n.sim.broken = "nat" })
+	if env, err := bootenv.Read(n.boot); err != nil || env.Default != bootenv.A {
+		t.Errorf("got %+v, %v", env, err)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"io/fs"
 	"os"
 	"slices"
 	"strings"
@@ -142,10 +143,10 @@ func (o *observer) lookAgain(ctx context.Context, f *decide.Facts) {
 
 // findSeed reads the seed on the disks. One that has been ejected, or is yet to be read again, stands as it was.
 func (o *observer) findSeed(f *decide.Facts) {
-	seed, remote := source.Find(o.places)
-	if remote == nil && seed.Provider == source.None {
-		seed = keptSeed(o.disk.files, seed)
+	if o.disk.files != nil {
+		o.places.Kept, _ = fs.Sub(o.disk.files, keptSeedDir) // The name is a valid one.
 	}
+	seed, remote := source.Find(o.places)
 	heard := f.Identity != nil && !f.Seed.Missing
 	if heard && (remote != nil || seed.Provider == source.None) {
 		seed = f.Seed.Content

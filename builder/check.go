@@ -10,8 +10,6 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/routerd-iso/routerd-iso/builder/guest"
 	"github.com/routerd-iso/routerd-iso/builder/host"
 	"github.com/routerd-iso/routerd-iso/builder/image"
@@ -19,6 +17,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/outfile"
 	"github.com/routerd-iso/routerd-iso/builder/rootfs"
 	"github.com/routerd-iso/routerd-iso/builder/sign"
+	"github.com/routerd-iso/routerd-iso/internal/platform"
 	"github.com/routerd-iso/routerd-iso/overlay"
 )
 
@@ -87,7 +86,7 @@ func (b *build) checkOutput() error {
 			}
 		}
 	}
-	if err := unix.Access(dir, unix.W_OK); err != nil {
+	if err := platform.Writable(dir); err != nil {
 		return fmt.Errorf("cannot write to the folder %s: %w", dir, err)
 	}
 	return nil
@@ -98,9 +97,6 @@ func (b *build) checkHost(ctx context.Context) error {
 	programs := []string{b.Spec.Engine, "dpkg-deb"}
 	if b.boots() {
 		programs = append(programs, "mksquashfs", "xorriso")
-	}
-	if slices.ContainsFunc(b.Formats, image.Format.IsDisk) {
-		programs = append(programs, "mke2fs")
 	}
 	if slices.ContainsFunc(b.Formats, image.Format.NeedsQEMU) {
 		programs = append(programs, "qemu-img")

@@ -1,14 +1,18 @@
 package builder
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os"
+	"slices"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/routerd-iso/routerd-iso/builder/digest"
+	"github.com/routerd-iso/routerd-iso/builder/distro"
 	"github.com/routerd-iso/routerd-iso/builder/download"
 	"github.com/routerd-iso/routerd-iso/builder/lock"
 	"github.com/routerd-iso/routerd-iso/builder/payload"
@@ -85,7 +89,12 @@ func (b *build) fetchPackages(ctx context.Context, d downloads) error {
 
 func (b *build) fetchPackage(ctx context.Context, p lock.Package, dst *os.File) error {
 	req := download.Request{SHA256: p.SHA256, Size: p.Size}
-	if !b.Offline {
+	files, others := b.selection.Files, b.selection.Repositories
+	if i := slices.IndexFunc(files, func(f lock.File) bool { return f.SHA256 == p.SHA256 }); i >= 0 {
+		return copyPackage(dst, files[i])
+	} else if i := slices.IndexFunc(others, func(r lock.Repository) bool { return r.Name == p.Repository }); i >= 0 {
+		req.URLs = b.selection.Target.PackageURLs(distro.Mirrors{Main: others[i].URL, Security: others[i].URL}, p.Path)
+	} else if !b.Offline {
 		mirrors, err := b.mirrors()
 		if err != nil {
 			return err
@@ -94,6 +103,21 @@ func (b *build) fetchPackage(ctx context.Context, p lock.Package, dst *os.File) 
 		req.URLs, req.Fallbacks = target.PackageURLs(mirrors, p.Path), target.SnapshotURLs(b.Spec.FallbackMirrors, b.lock.Date, p.Path)
 	}
 	return b.gate.Fetch(ctx, req, dst)
+}
+
+func copyPackage(dst *os.File, from lock.File) error {
+	src, err := os.Open(from.Path)
+	if err != nil {
+		return err
+	}
+	defer src.Close()
+	if _, err := io.Copy(dst, src); err != nil {
+		return err
+	}
+	if sum, err := digest.File(dst.Name()); err != nil || sum != from.Sum {
+		return cmp.Or(err, fmt.Errorf("%s has changed during the build", from.Path))
+	}
+	return nil
 }
 
 // openPayload finds the payload, in the cache if it comes from a URL.

@@ -2,7 +2,6 @@ package builder
 
 import (
 	"cmp"
-	"context"
 	"io"
 	"os"
 
@@ -14,7 +13,7 @@ import (
 )
 
 // writeInstalled writes the disk that routerd-bootstrap install would, with the ISO in slot a.
-func writeInstalled(ctx context.Context, path string, iso *io.SectionReader, id string, lockConsole bool) error {
+func writeInstalled(path string, iso *io.SectionReader, id string, lockConsole bool) error {
 	files, err := media.Open(iso)
 	if err != nil {
 		return err
@@ -39,16 +38,9 @@ func writeInstalled(ctx context.Context, path string, iso *io.SectionReader, id 
 	if err := layout.WriteLoaders(disk, slots.Loaders{From: files, Env: env, LockConsole: lockConsole}); err != nil {
 		return err
 	}
-	statePath := path + ".state"
-	defer os.Remove(statePath)
-	if err := mkfs.Ext4(ctx, statePath, mkfs.Ext4Options{Label: plan.StateLabel, Size: layout.State.Size, ID: id}); err != nil {
-		return err
-	}
-	state, err := os.Open(statePath)
+	state, err := mkfs.Ext4(mkfs.Ext4Options{Label: plan.StateLabel, Size: layout.State.Size, ID: id})
 	if err != nil {
 		return err
 	}
-	defer state.Close()
-	_, err = io.Copy(&sparseWriter{disk, layout.State.Offset}, state)
-	return err
+	return state.WriteOver(io.NewOffsetWriter(disk, layout.State.Offset))
 }

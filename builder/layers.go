@@ -213,6 +213,7 @@ func (b *build) buildInitramfs(ctx context.Context) error {
 		o := initramfs.Options{Base: b.base.Path(layer.SquashFile), ModuleDir: modules, Init: b.init.Source, Time: b.Time, WorkDir: workDir}
 		return outfile.Write(filepath.Join(dir, initramfsFile), 0o644, func(w io.Writer) error {
 			missing, err := initramfs.Write(ctx, w, o)
+			missing = slices.DeleteFunc(missing, func(name string) bool { return slices.Contains(b.selection.Target.Arch.AbsentDrivers, name) })
 			if len(missing) > 0 {
 				b.Report.Warnf("the kernel %s cannot boot from disks that need %s", b.lock.Kernel, strings.Join(missing, ", "))
 			}

@@ -148,7 +148,7 @@ func (b *build) readLockFile() (*lock.Lock, error) {
 	case err != nil:
 		return nil, err
 	case !l.Fits(b.selection) && b.Locked:
-		return nil, fmt.Errorf("cannot build with --locked: %s is stale, as the distribution, features, packages or kernel have changed since; run 'routerd-iso lock'", path)
+		return nil, fmt.Errorf("cannot build with --locked: %s is stale, as the distribution, features, packages, repositories or kernel have changed since; run 'routerd-iso lock'", path)
 	case !l.Fits(b.selection):
 		b.Report.Warnf("%s is stale and is not used; 'routerd-iso lock' renews it", path)
 		return nil, nil
@@ -175,7 +175,12 @@ func (b *build) cachedLock(ctx context.Context) (*lock.Lock, error) {
 	if s.Keyring != "" {
 		keyring, _ = digest.File(s.Keyring) // resolve reports a keyring that it cannot read
 	}
-	path := b.cache.LockPath(digest.Key(b.selection.Sum(), b.selection.Wanted(), s.Mirror, s.SecurityMirror, keyring))
+	inputs := []any{b.selection.Sum(), b.selection.Wanted(), s.Mirror, s.SecurityMirror, keyring}
+	for _, r := range s.Repositories {
+		keys, _ := digest.File(r.Key)
+		inputs = append(inputs, r.URL, keys)
+	}
+	path := b.cache.LockPath(digest.Key(inputs...))
 	old, _ := lock.Read(path) // a damaged one is made again
 	if info, err := os.Stat(path); err == nil && old != nil && !b.Refresh {
 		if age := time.Since(info.ModTime()); age < cachedLockLife || b.Offline {

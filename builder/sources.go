@@ -85,7 +85,7 @@ func (s *sources) rawDisk(ctx context.Context) (*staged, error) {
 	inputs := &disk.manifest.Inputs
 	inputs.Layout, inputs.StateSize, inputs.Console = slots.LayoutName, slots.StateSize, cmp.Or(s.Spec.Console, imageinfo.ConsoleLocked)
 	return disk, s.iso.with(func(iso *io.SectionReader) error {
-		return writeInstalled(ctx, filepath.Join(disk.dir, diskFile), iso, disk.laidOut.ID, inputs.Console == imageinfo.ConsoleLocked)
+		return writeInstalled(filepath.Join(disk.dir, diskFile), iso, disk.laidOut.ID, inputs.Console == imageinfo.ConsoleLocked)
 	})
 }
 
@@ -181,5 +181,5 @@ func (b *build) console(format image.Format) string {
 }
 
 func (b *build) kernelArgs(format image.Format) []string {
-	return slices.Concat([]string{imageinfo.ConsoleArg + "=" + b.console(format)}, b.Spec.KernelArgs)
+	return slices.Concat(b.selection.Target.Arch.KernelArgs, []string{imageinfo.ConsoleArg + "=" + b.console(format)}, b.Spec.KernelArgs)
 }

@@ -3,14 +3,9 @@
 package early
 
 import (
-	"fmt"
-	"os"
+	"path"
 	"strings"
-	"time"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/routerd-iso/routerd-iso/internal/bootenv"
 	"github.com/routerd-iso/routerd-iso/internal/medium"
 )
 
@@ -33,83 +28,20 @@ func Filesystems() []string { return []string{"isofs", "loop", "squashfs", "over
 // The payload may be absent.
 func Layers() []string { return []string{"base.squashfs", "payload.squashfs", "overlay.squashfs"} }
 
-// InInitramfs tells our initramfs from a container, where Boot would do harm.
-func InInitramfs() bool {
-	_, err := os.Stat(ModuleDir + "/modules.dep")
-	return err == nil
+// ModuleName returns the name of the module in a file such as "kernel/a/b-c.ko.zst".
+func ModuleName(file string) string {
+	name, _, _ := strings.Cut(path.Base(file), ".ko")
+	return strings.ReplaceAll(name, "-", "_")
 }
 
-// Boot starts systemd in place of this process. It returns only if it cannot.
-func Boot() error {
-	if err := mountKernelFilesystems(); err != nil {
-		return err
-	}
-	cmdline, err := os.ReadFile("/proc/cmdline")
-	if err != nil {
-		return err
-	}
-	args := strings.Fields(string(cmdline))
-	if seconds := argValue(args, bootenv.TrialArg); seconds != "" {
-		if err := bootenv.StartGuard(seconds); err != nil {
-			return err
+// ParseDeps reads modules.dep. It maps each module's name to its file, followed
+// by all the files that it needs, the most basic last.
+func ParseDeps(text string) map[string][]string {
+	deps := map[string][]string{}
+	for line := range strings.Lines(text) {
+		if file, needs, ok := strings.Cut(line, ":"); ok {
+			deps[ModuleName(file)] = append([]string{file}, strings.Fields(needs)...)
 		}
 	}
-	modules, err := openModules(os.DirFS(ModuleDir), insertModule)
-	if err != nil {
-		return err
-	}
-	// These load while the disk controllers look for their disks.
-	filesystems := make(chan error, 1)
-	go func() { filesystems <- modules.load(Filesystems()...) }()
-	place, err := newSearch(os.DirFS("/sys"), os.DirFS("/dev"), args).wait(modules)
-	if err != nil {
-		return err
-	}
-	if err = <-filesystems; err == nil {
-		err = mountMedium(place, modules, args)
-	}
-	if err == nil {
-		err = stackLayers()
-	}
-	if err == nil {
-		err = switchRoot()
-	}
-	if place.Slot != "" {
-		passOver(place, err)
-	}
-	return err
-}
-
-func argValue(args []string, name string) (value string) {
-	for _, arg := range args {
-		if v, ok := strings.CutPrefix(arg, name+"="); ok {
-			value = v
-		}
-	}
-	return value
-}
-
-// Fail reports err and starts the machine again, as nobody may be there to do so.
-func Fail(err error) {
-	const pause = time.Minute
-	sayf("%v", err)
-	sayf("restarting in %v", pause)
-	time.Sleep(pause)
-	_ = unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART)
-}
-
-// sayf prints through the kernel's log, which reaches every console, at a level
-// that "quiet" lets through.
-func sayf(format string, args ...any) {
-	for line := range strings.Lines(fmt.Sprintf(format, args...)) {
-		line = "routerd-init: " + strings.TrimSuffix(line, "\n") + "\n"
-		// The kernel limits the rate of each open file, not of the device.
-		kmsg, err := os.OpenFile("/dev/kmsg", os.O_WRONLY, 0)
-		if err != nil {
-			fmt.Fprint(os.Stderr, line)
-			continue
-		}
-		fmt.Fprint(kmsg, "<2>"+line)
-		_ = kmsg.Close()
-	}
+	return deps
 }

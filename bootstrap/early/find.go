@@ -1,3 +1,5 @@
+//go:build linux
+
 package early
 
 import (
@@ -162,7 +164,7 @@ func (s *search) notFound(drivers []string) string {
 	return strings.Join(lines, "\n")
 }
 
-// passOver has the next boot take the other slot, if that holds an image and this is the default.
+// passOver gives the other slot one boot, if that holds an image and this is the default.
 func passOver(place medium.Place, why error) {
 	disk, err := os.OpenFile("/dev/"+place.Disk, os.O_RDWR, 0)
 	if err != nil {
@@ -171,9 +173,8 @@ func passOver(place medium.Place, why error) {
 	defer disk.Close()
 	_ = bootenv.Update(disk, func(env *bootenv.Env) { // Without it the node tries the same again.
 		if other := place.Slot.Other(); env.Default == place.Slot && *env.Digest(other) != "" {
-			env.Default, env.Tried = other, place.Slot
-		}
-		if env.Tried == place.Slot {
+			env.Next, env.Tried, env.Seconds, env.Why = other, "", int(time.Hour/time.Second), why.Error()
+		} else if env.Tried == place.Slot {
 			env.Why = why.Error()
 		}
 	})

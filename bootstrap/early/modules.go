@@ -1,3 +1,5 @@
+//go:build linux
+
 package early
 
 import (
@@ -12,24 +14,6 @@ import (
 
 	"golang.org/x/sys/unix"
 )
-
-// ModuleName returns the name of the module in a file such as "kernel/a/b-c.ko.zst".
-func ModuleName(file string) string {
-	name, _, _ := strings.Cut(path.Base(file), ".ko")
-	return strings.ReplaceAll(name, "-", "_")
-}
-
-// ParseDeps reads modules.dep. It maps each module's name to its file, followed
-// by all the files that it needs, the most basic last.
-func ParseDeps(text string) map[string][]string {
-	deps := map[string][]string{}
-	for line := range strings.Lines(text) {
-		if file, needs, ok := strings.Cut(line, ":"); ok {
-			deps[ModuleName(file)] = append([]string{file}, strings.Fields(needs)...)
-		}
-	}
-	return deps
-}
 
 type alias struct{ pattern, module string }
 

@@ -22,6 +22,10 @@ func (m *Machine) readDocuments(id *Identity, seed *source.Seed) documents {
 	user := parse("user-data", seed.UserData, seed.UserDataLost)
 	vendor := parse("vendor-data", seed.VendorData, false)
 	data, name, ok := m.diskWith(&id.Problems, "user-data", userDataPaths).read(&id.Problems, userDataPaths...)
+	if name == "" {
+		data, name = seed.DiskUserData, userDataPaths[0]
+	}
+	id.DiskUserData = data
 	onDisk := parse("config-disk/"+name, data, !ok)
 	if id.Config = user.Over(vendor); len(data) > 0 {
 		id.Config = onDisk.Over(user, vendor)

@@ -20,7 +20,9 @@ type Identity struct {
 	// Config is the config disk's user-data over the provider's, over vendor-data.
 	Config   userdata.Config
 	UserData status.UserData
-	Habits   Habits
+	// DiskUserData is the config disk's document.
+	DiskUserData []byte
+	Habits       Habits
 	// NeedsConsole says that a lock which is only guessed or remembered must not
 	// hold, because the node has no other way in and is not waiting for one.
 	NeedsConsole bool

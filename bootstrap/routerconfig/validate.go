@@ -8,12 +8,12 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/internal/reason"
+	"github.com/routerd-iso/routerd-iso/internal/platform"
 )
 
 const (
@@ -70,8 +70,7 @@ func (v Validator) run(ctx context.Context, config []byte) (string, error) {
 	var output head
 	cmd := exec.CommandContext(ctx, v.Program, "validate", "--config", path)
 	cmd.Stderr = &output
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	platform.Tether(cmd)
 	cmd.WaitDelay = time.Second
 	err = cmd.Run()
 	return strings.ReplaceAll(string(output), path, bundle.ConfigName), err

@@ -45,8 +45,10 @@ type Seed struct {
 	UserDataLost bool
 	VendorData   []byte
 	// Network is in any of the forms that netconfig reads.
-	Network  []byte
-	Problems diag.List
+	Network []byte
+	// DiskUserData is the user-data of the config disk that a node had when its seed was kept.
+	DiskUserData []byte
+	Problems     diag.List
 }
 
 func (s *Seed) report(problems ...diag.Problem) { s.Problems = append(s.Problems, problems...) }
@@ -103,6 +105,8 @@ type Places struct {
 	ConfigDrives []Volume
 	// Embedded is the seed that customize put in the image, or nil.
 	Embedded fs.FS
+	// Kept is a folder that Seed.Files were written to, or nil. It yields to any other seed in silence.
+	Kept fs.FS
 	// Root is the node's own filesystem, where a seed URL may name a folder. It may be nil.
 	Root fs.FS
 	// Client reads a seed URL.
@@ -160,7 +164,8 @@ func (p Places) attached(only Provider) *Seed {
 		}
 	}
 	if seed == nil {
-		seed = &Seed{Provider: None}
+		seed = p.kept(only)
+		problems = append(problems, seed.Problems...)
 	}
 	seed.Problems = problems
 	return seed

@@ -11,6 +11,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/internal/platform"
 )
 
 // installedList names the secrets that the last Install wrote.
@@ -115,11 +116,7 @@ func installed(dir string) (map[string]bool, error) {
 // copyDir makes the folder to, with the owner and mode of from.
 func (w writer) copyDir(from, to string) error {
 	return w.Do("mkdir", to, func() error {
-		var info syscall.Stat_t
-		if err := syscall.Stat(from, &info); err != nil {
-			return err
-		}
-		return errors.Join(os.MkdirAll(to, 0o700), os.Chown(to, int(info.Uid), int(info.Gid)), syscall.Chmod(to, info.Mode&0o7777))
+		return errors.Join(os.MkdirAll(to, 0o700), platform.CopyAccess(from, to))
 	})
 }
 

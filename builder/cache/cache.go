@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/routerd-iso/routerd-iso/internal/platform"
 )
 
 // The folders of a cache.
@@ -91,7 +93,7 @@ func (c *Cache) claimWork(ctx context.Context) error {
 		}
 	}
 	parent := filepath.Join(c.dir, workDir)
-	turn := dirLock(parent)
+	turn := platform.DirLock(parent)
 	if _, err := turn.TryLockContext(ctx, lockRetry); err != nil {
 		return err
 	}
@@ -101,7 +103,7 @@ func (c *Cache) claimWork(ctx context.Context) error {
 	if c.work, err = os.MkdirTemp(parent, workPrefix); err != nil {
 		return err
 	}
-	c.inUse = dirLock(c.work)
+	c.inUse = platform.DirLock(c.work)
 	return c.inUse.Lock()
 }
 
@@ -112,15 +114,13 @@ func sweep(parent string) {
 		if !workName.MatchString(entry.Name()) {
 			continue
 		}
-		held := dirLock(filepath.Join(parent, entry.Name()))
+		held := platform.DirLock(filepath.Join(parent, entry.Name()))
 		if free, _ := held.TryLock(); free {
 			_ = os.RemoveAll(held.Path())
 			_ = held.Unlock()
 		}
 	}
 }
-
-func dirLock(dir string) *flock.Flock { return flock.New(dir, flock.SetFlag(os.O_RDONLY)) }
 
 // Close removes this build's scratch files.
 func (c *Cache) Close() {

@@ -3,6 +3,7 @@
 package disk
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/routerd-iso/routerd-iso/internal/mkfs"
@@ -35,5 +36,9 @@ func FAT(label string, files Files) ([]byte, error) { return mkfs.FAT(label, mkf
 // WriteExt4 replaces the content of the file at path, which may not exist yet,
 // with an ext4 filesystem. The file is sparse.
 func WriteExt4(ctx context.Context, path string, opts Ext4Options) error {
-	return mkfs.Ext4(ctx, path, mkfs.Ext4Options{Label: opts.Label, Size: opts.Size, ID: opts.ID, Files: mkfs.Files(opts.Files)})
+	made, err := mkfs.Ext4(mkfs.Ext4Options{Label: opts.Label, Size: opts.Size, ID: opts.ID, Files: mkfs.Files(opts.Files)})
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return err
+	}
+	return made.WriteFile(path)
 }

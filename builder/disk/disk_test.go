@@ -2,6 +2,7 @@ package disk
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -113,7 +114,6 @@ func TestFATIsReadByOtherTools(t *testing.T) {
 }
 
 func TestExt4IsCleanAndRepeats(t *testing.T) {
-	testenv.Program(t, "mke2fs")
 	options := []Ext4Options{{Label: "ROUTERD_CONFIG", Files: sample()}, {Label: "ROUTERD_STATE", Size: 24 << 20, Files: Files{}}}
 	dir := t.TempDir()
 	for _, opts := range options {
@@ -184,8 +184,8 @@ func TestOpenFindsThePartitionByLabel(t *testing.T) {
 		must(t, err)
 		entry, start := stick[446+16*i:], 2048+2560*i
 		entry[4] = 0x0C
-		le.PutUint32(entry[8:], uint32(start))
-		le.PutUint32(entry[12:], 2560)
+		binary.LittleEndian.PutUint32(entry[8:], uint32(start))
+		binary.LittleEndian.PutUint32(entry[12:], 2560)
 		copy(stick[start*512:], image)
 	}
 	path := filepath.Join(t.TempDir(), "stick")

@@ -43,11 +43,11 @@ func (e *NotDiskError) Unwrap() error { return media.ErrUnknown }
 // input. Of several filesystems on a partitioned disk it takes the first with
 // one of the labels, else the first.
 func Open(path string, labels ...string) (*Disk, error) {
-	name := path
+	open := os.Open
 	if path == "-" {
-		name = "/dev/stdin"
+		open = func(string) (*os.File, error) { return os.Stdin, nil }
 	}
-	file, err := os.Open(name)
+	file, err := open(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err))
 	}

@@ -27,6 +27,8 @@ type Vendor struct {
 	// Public is the vendor's own archive. Where it is empty, the host's apt
 	// sources say which mirror to use.
 	Public Mirrors
+	// ports stands in for Public on every architecture but the first, if it is set.
+	ports string
 	// SecurityPool starts the path of packages that only the security mirror has.
 	SecurityPool string
 	// SecuritySuffix turns a mirror's URL into that of its security mirror.
@@ -48,6 +50,7 @@ var (
 		Distro: "ubuntu", Title: "Ubuntu",
 		Components:  []string{"main", "universe"},
 		Public:      Mirrors{Main: "http://archive.ubuntu.com/ubuntu", Security: "http://security.ubuntu.com/ubuntu"},
+		ports:       "http://ports.ubuntu.com/ubuntu-ports",
 		Snapshot:    "https://snapshot.ubuntu.com/ubuntu/" + snapshotTime,
 		KeyringPath: "/usr/share/keyrings/ubuntu-archive-keyring.gpg", KeyringPackage: "ubuntu-keyring",
 		Key:    ubuntuKey,
@@ -97,12 +100,25 @@ type Arch struct {
 	BootPackages []string
 	// BootTools hold grub-mkimage and its libraries. Suites differ in which they have.
 	BootTools []string
+	// BIOS says that machines may lack UEFI.
+	BIOS bool
+	// QEMU is that program's name for it.
+	QEMU string
+	// KernelArgs are for every image. AbsentDrivers are for disks that its machines never have.
+	KernelArgs, AbsentDrivers []string
 }
 
 var arches = []Arch{{
 	Name: "amd64", Machine: elf.EM_X86_64, EFI: "x64", GoLevel: "GOAMD64", Baseline: "v1",
 	BootPackages: []string{"grub-efi-amd64-signed", "grub-pc-bin", "shim-signed"},
 	BootTools:    []string{"grub-common", "grub2-common", "libdevmapper1.02.1"},
+	BIOS:         true, QEMU: "x86_64",
+}, {
+	Name: "arm64", Machine: elf.EM_AARCH64, EFI: "aa64", GoLevel: "GOARM64", Baseline: "v8.0",
+	BootPackages: []string{"grub-efi-arm64-signed", "shim-signed"},
+	QEMU:         "aarch64",
+	// Graviton has a ttyS0, and most others have this.
+	KernelArgs: []string{"console=ttyAMA0,115200n8"}, AbsentDrivers: []string{"ata_piix", "ata_generic", "vmw_pvscsi"},
 }}
 
 // Find returns a target. Whatever is left empty takes its default; a suite alone
@@ -120,10 +136,12 @@ func Find(distro, suite, arch string) (Target, error) {
 	}
 	j := slices.IndexFunc(arches, func(a Arch) bool { return arch == "" || arch == a.Name })
 	if j < 0 {
-		return Target{}, fmt.Errorf("cannot build for the architecture %q: the only choice is %s", arch, arches[0].Name)
+		return Target{}, fmt.Errorf("cannot build for the architecture %q: the choices are amd64 and arm64", arch)
 	}
 	target := targets[i]
-	target.Arch = arches[j]
+	if target.Arch = arches[j]; j > 0 && target.ports != "" {
+		target.Public = Mirrors{Main: target.ports, Security: target.ports}
+	}
 	return target, nil
 }
 

@@ -13,6 +13,7 @@ import (
 	"net/url"
 	"os"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/routerd-iso/routerd-iso/internal/web"
@@ -33,7 +34,7 @@ var errNotFound = errors.New("not found")
 // Gate fetches files, unless it is offline.
 type Gate struct {
 	offline    bool
-	transport  *http.Transport
+	transport  http.RoundTripper
 	firstDelay time.Duration
 	stall      time.Duration
 }
@@ -45,7 +46,8 @@ func NewGate(offline bool, proxy func(*http.Request) (*url.URL, error)) *Gate {
 	}
 	transport := &http.Transport{Proxy: proxy, DisableCompression: true, MaxIdleConnsPerHost: 16, ForceAttemptHTTP2: true}
 	transport.RegisterProtocol("file", http.NewFileTransport(http.Dir("/")))
-	return &Gate{offline: offline, transport: transport, firstDelay: 250 * time.Millisecond, stall: 30 * time.Second}
+	logins := sync.OnceValue(func() string { return HostLogins(context.Background()) })
+	return &Gate{offline: offline, transport: withLogins{transport, logins}, firstDelay: 250 * time.Millisecond, stall: 30 * time.Second}
 }
 
 func checkRedirect(req *http.Request, via []*http.Request) error {
@@ -136,7 +138,7 @@ func explain(err error) error {
 		// Object stores answer 403 for what they do not have.
 		return fmt.Errorf("%w (HTTP %d)", errNotFound, answer.Status)
 	case http.StatusUnauthorized:
-		return fmt.Errorf("HTTP %s; put USER:PASSWORD@ in the URL", answer.Text())
+		return fmt.Errorf("HTTP %s; put USER:PASSWORD@ in the URL, or a login in a file of /etc/apt/auth.conf.d/ that this user can read", answer.Text())
 	}
 	return fmt.Errorf("HTTP %s", answer.Text())
 }

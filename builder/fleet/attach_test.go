@@ -52,7 +52,7 @@ func TestAttachCommandsPassShellcheck(t *testing.T) {
 
 func TestProxmoxAttach(t *testing.T) {
 	testenv.Program(t, "mkfs.ext4")
-	const state = "102|--scsi3|local-lvm:0,import-from=ROUTERD_STATE ext4 268435456,serial=ROUTERD_STATE|"
+	const state = "102|--scsi3|local-lvm:0,import-from=ROUTERD_STATE ext4 1073741824,serial=ROUTERD_STATE|"
 	const plainSeed = "scsi1: local:iso/plain-cidata.iso,media=cdrom\n"
 	s := attachSite(t)
 	for _, tc := range []struct {

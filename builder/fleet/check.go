@@ -12,6 +12,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
 	"github.com/routerd-iso/routerd-iso/internal/code"
@@ -126,10 +127,19 @@ func (c *checker) checkProxmox() (stateBytes int64) {
 	case c.VMID != 0 || c.own("vmid") && !c.misread:
 		c.fail("vmid", fmt.Sprintf("vmid must be from %d to %d", minVMID, maxVMID), "copy it from 'qm list'")
 	}
-	for key, storage := range map[string]string{"iso_storage": c.ISOStorage, "snippet_storage": c.SnippetStorage, "disk_storage": c.DiskStorage} {
-		if !storageName().MatchString(storage) {
+	for key, storage := range map[string]string{"iso_storage": c.ISOStorage, "snippet_storage": c.SnippetStorage, "disk_storage": c.DiskStorage, "import_storage": c.ImportStorage} {
+		if !storageName().MatchString(storage) && (storage != "" || key != "import_storage") {
 			c.fail(key, key+" is not the name of a Proxmox storage", "copy it from 'pvesm status'")
 		}
+	}
+	if c.PVENode != "" && (userdata.CheckHostname(c.PVENode) != nil || strings.Contains(c.PVENode, ".")) {
+		c.fail("pve_node", "pve_node is not the name of a Proxmox host", "copy it from 'pvecm nodes'")
+	}
+	if c.PVEMemory != 0 && c.PVEMemory < 256 {
+		c.fail("pve_memory", "pve_memory is in MiB, and at least 256", "write it like 2048")
+	}
+	if c.PVECores < 0 {
+		c.fail("pve_cores", "pve_cores cannot be negative", "write it like 2")
 	}
 	keys, slots := []string{"seed_slot", "config_slot", "state_slot"}, []string{c.SeedSlot, c.ConfigSlot, c.StateSlot}
 	for i, slot := range slots {

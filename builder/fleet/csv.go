@@ -7,7 +7,6 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"unicode"
 
 	"gopkg.in/yaml.v3"
 
@@ -23,14 +22,6 @@ const (
 	maxCells      = 2_000_000
 )
 
-// columnAliases are the other names that people give a column, squashed.
-var columnAliases = map[string]string{
-	"macaddress": "mac", "ip": "address", "ipaddress": "address", "noderole": "role", "sshkeys": "ssh_authorized_keys",
-}
-
-// ignoredColumns are for people. So is any column whose name starts with "#".
-var ignoredColumns = []string{"note", "notes", "comment", "comments", "remark", "remarks", "description"}
-
 // sumLabels start the row that a spreadsheet adds under a table, squashed.
 var sumLabels = []string{"total", "totals", "subtotal", "grandtotal", "sum", "summe", "gesamt", "ergebnis"}
 
@@ -45,12 +36,12 @@ type header struct {
 
 // findHeader looks for the first line with a hostname column, and takes as the
 // delimiter whichever one makes it so.
-func findHeader(text []byte) (header, bool) {
+func findHeader(text []byte, names *columns) (header, bool) {
 	h := header{line: 1}
 	for line := range bytes.Lines(text) {
 		for _, h.comma = range ",;\t|" {
 			cells, _ := newCSVReader(line, h.comma).Read()
-			if slices.ContainsFunc(cells, func(cell string) bool { return squash(cell) == "hostname" }) {
+			if names.hostname(cells) >= 0 {
 				return h, true
 			}
 		}
@@ -63,7 +54,7 @@ func findHeader(text []byte) (header, bool) {
 
 // HeaderLine returns the number of the line that names a CSV file's columns, or 0.
 func HeaderLine(text []byte) int {
-	h, _ := findHeader(text)
+	h, _ := findHeader(text, new(columns))
 	return h.line
 }
 
@@ -74,32 +65,25 @@ func newCSVReader(text []byte, comma rune) *csv.Reader {
 	return r
 }
 
-// squash drops what may differ between two spellings of a column's name.
-func squash(name string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsSpace(r) || r == '_' || r == '-' {
-			return -1
-		}
-		return unicode.ToLower(r)
-	}, name)
-}
-
 // table turns a CSV file's rows into YAML maps, so that both kinds of file are
 // decoded, and their problems placed, by the same code.
 type table struct {
-	doc      *yamldoc.Document
-	reader   *csv.Reader
-	start    header
+	doc    *yamldoc.Document
+	reader *csv.Reader
+	start  header
+	names  *columns
+	// rows has, for each line of a workbook's text, the sheet's row.
+	rows     []int
 	titles   []string
 	keys     []*yaml.Node // nil for a column that is not read
 	problems diag.List
 }
 
-func parseCSV(name string, text []byte) (*yamldoc.Document, diag.List) {
-	t := &table{doc: &yamldoc.Document{Name: name, Text: text, Root: &yaml.Node{Kind: yaml.SequenceNode, Line: 1, Column: 1}}}
+func parseCSV(name string, text []byte, names *columns, rows []int) (*yamldoc.Document, diag.List) {
+	t := &table{names: names, rows: rows, doc: &yamldoc.Document{Name: name, Text: text, Root: &yaml.Node{Kind: yaml.SequenceNode, Line: 1, Column: 1}}}
 	var ok bool
-	if t.start, ok = findHeader(text); !ok {
-		t.report(t.doc.Root, diag.Errorf(code.CSVInvalid, "none of the first %d lines has a hostname column", maxTitleLines), "start the table with a row of column names")
+	if t.start, ok = findHeader(text, names); !ok {
+		t.report(t.doc.Root, diag.Errorf(code.CSVInvalid, "none of the first %d lines has a hostname column", maxTitleLines), "start the table with a row of column names; in a fleet.yaml, columns: can say which is the hostname")
 		return nil, t.problems
 	}
 	if bytes.Count(text, []byte{byte(t.start.comma)}) > maxCells {
@@ -134,34 +118,33 @@ func (t *table) report(at *yaml.Node, p diag.Problem, hint string) {
 
 func (t *table) cell(i int, value string) *yaml.Node {
 	line, column := t.reader.FieldPos(i)
-	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value, Line: t.start.line - 1 + line, Column: column}
+	if line += t.start.line - 1; t.rows != nil {
+		line, column = t.rows[line-1], i+1
+	}
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: value, Line: line, Column: column}
 }
 
 func (t *table) readHeader(titles []string) {
-	known := nodeKeys()
 	t.titles, t.keys = titles, make([]*yaml.Node, len(titles))
-	seen := map[string]bool{}
+	seen, fromNetBox := map[string]bool{}, isNetBox(titles)
+	hasMAC := slices.ContainsFunc(titles, func(title string) bool { return t.names.key(title, fromNetBox) == "mac" })
 	for i, title := range titles {
-		name := squash(title)
-		key := columnAliases[name]
-		if found := slices.IndexFunc(known, func(key string) bool { return squash(key) == name }); found >= 0 {
-			key = known[found]
-		}
-		if prefix, variable, _ := strings.Cut(title, "."); squash(prefix) == varsKey {
-			key = varsKey + "." + strings.ToLower(strings.TrimSpace(variable))
-		}
+		key := t.names.key(title, fromNetBox)
 		variable, isVar := strings.CutPrefix(key, varsKey+".")
 		switch at := t.cell(i, key); {
 		case isVar && !template.IsName(variable):
 			t.report(at, badVarName(code.CSVInvalid), "name the column like vars.lan_address")
-		case name == "" || name[0] == '#' || slices.Contains(ignoredColumns, name):
+		case key == ignore:
 		case key == "":
-			hint := `start its name with "#" to have it ignored`
-			if near := yamldoc.Suggest(title, known); near != "" {
+			hint := `start its name with "#" to have it ignored, or list it under columns: in a fleet.yaml`
+			if near := yamldoc.Suggest(title, nodeKeys()); near != "" {
 				hint = "did you mean " + near + "?"
 			}
 			t.report(at, diag.Errorf(code.UnknownKey, "unknown column %s", yamldoc.Name(strings.TrimSpace(title))), hint)
-		case seen[key]:
+		case key == "address" && fromNetBox && !hasMAC && !t.names.renames(title):
+			t.report(at, diag.Warningf(code.CSVInvalid, "the column %s is not read, as none gives the card's MAC; the nodes start by DHCP", yamldoc.Name(title)),
+				"export a custom field called mac too, or ignore this under columns: in a fleet.yaml")
+		case seen[key] && (key != "address" || !fromNetBox && !t.names.renames(title)):
 			t.report(at, diag.Errorf(code.CSVInvalid, "there are two %s columns", key), "remove one")
 		default:
 			t.keys[i], seen[key] = at, true
@@ -196,6 +179,11 @@ func (t *table) readRow(cells []string) {
 			row.Content = append(row.Content, t.keys[i], t.cell(i, strings.TrimSuffix(value, ".0")))
 		case strings.HasPrefix(t.keys[i].Value, varsKey+"."):
 			t.addVar(row, i, value)
+		case t.keys[i].Value == "address" && yamldoc.Get(row, "address") != nil:
+			// NetBox has a column for each family, and one that repeats either.
+			if earlier := yamldoc.Get(row, "address"); !slices.Contains(strings.Fields(earlier.Value), value) {
+				earlier.Value += " " + value
+			}
 		case t.keys[i].Value == "health_checks":
 			row.Content = append(row.Content, t.keys[i], t.checks(i, value))
 		default:

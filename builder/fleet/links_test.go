@@ -23,7 +23,7 @@ func TestManifestDescribesEachMachine(t *testing.T) {
 		got = append(got, fmt.Sprint(n.Links, n.MACs, n.StateBytes>>20))
 	}
 	want(t, got, []string{
-		"[wan lan] [bc:24:11:00:00:01] 256",
+		"[wan lan] [bc:24:11:00:00:01] 1024",
 		"[lan vmbr0.10 wan] [bc:24:11:00:00:03 bc:24:11:00:00:02] 1024",
 		"[lan] [] 0",
 	})

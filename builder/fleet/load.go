@@ -52,45 +52,53 @@ type member struct {
 	misread bool
 }
 
-// IsCSV reports whether a file is a table of nodes.
+// IsCSV reports whether a file is a table of nodes, as text or in a workbook.
 func IsCSV(name string, data []byte) bool {
+	if isWorkbook(data) {
+		return true
+	}
 	switch strings.ToLower(filepath.Ext(name)) {
-	case ".csv", ".tsv":
+	case ".csv", ".tsv", ".xlsx":
 		return true
 	case ".yaml", ".yml":
 		return false
 	}
 	text, _ := yamldoc.Text(name, data, fileLimits)
-	h, ok := findHeader(text)
+	h, ok := findHeader(text, new(columns))
 	// A YAML flow map, "{vmid: 1, hostname, ...", is no header.
 	line, _, _ := strings.Cut(string(text[h.offset:]), "\n")
 	return ok && !strings.Contains(line, ":")
 }
 
 func load(name string, data []byte) (*inventory, diag.List) {
+	inv, problems := loadAny(name, data)
+	if named := nameOther(name, data, problems); !slices.Equal(named, problems) {
+		return nil, named
+	}
+	return inv, problems
+}
+
+func loadAny(name string, data []byte) (*inventory, diag.List) {
 	inv := &inventory{hostnames: map[string]bool{}, home: filepath.Dir(name)}
 	inv.roles, inv.varNames = sync.OnceValue(inv.groupByRole), sync.OnceValue(inv.listVarNames)
 	if IsCSV(name, data) {
-		table, problems := loadCSV(name, data)
+		table, problems := loadTable(name, data, new(columns))
 		if table == nil {
 			return nil, problems
 		}
-		return inv, append(problems, inv.addNodes(table, table.Root, builtInDefaults())...)
-	}
-	if countItems(data) > maxItems {
-		message := fmt.Sprintf("the file has more than %d lines and list items", maxItems)
-		return nil, diag.List{{Code: code.TooLarge, Severity: diag.Error, File: name, Message: message, Hint: "split the fleet, or list its nodes in a CSV file"}}
+		return inv, append(problems, inv.addNodes(table, table.Root.Content, builtInDefaults())...)
 	}
 	var problems diag.List
-	if inv.doc, problems = yamldoc.Parse(name, data, fileLimits); inv.doc == nil {
+	if inv.doc, problems = parseFleet(name, data); inv.doc == nil {
 		return nil, problems
 	}
 	// This is Spec with the nodes left undecoded, as each starts from the defaults.
 	spec := struct {
-		Version  int       `yaml:"version"`
-		BaseURL  string    `yaml:"base_url"`
-		Defaults Node      `yaml:"defaults"`
-		Nodes    yaml.Node `yaml:"nodes"`
+		Version  int               `yaml:"version"`
+		BaseURL  string            `yaml:"base_url"`
+		Defaults Node              `yaml:"defaults"`
+		Nodes    yaml.Node         `yaml:"nodes"`
+		Columns  map[string]string `yaml:"columns"`
 	}{Version: Format, Defaults: builtInDefaults()}
 	decodeProblems := inv.doc.Decode(&spec)
 	if spec.Version != Format {
@@ -101,7 +109,25 @@ func load(name string, data []byte) (*inventory, diag.List) {
 	inv.baseURL, inv.defaults = spec.BaseURL, yamldoc.Get(inv.doc.Root, "defaults")
 	var badVars diag.List
 	inv.vars, badVars = settleVars(inv.doc, inv.defaults, spec.Defaults.Vars)
-	return inv, slices.Concat(problems, badVars, inv.loadNodes(spec.Defaults))
+	names, badNames := readColumns(inv.doc)
+	if problems = slices.Concat(problems, badVars, badNames, inv.loadNodes(spec.Defaults, names)); len(inv.members) > 0 {
+		problems = append(problems, names.checkUsed(inv.doc)...)
+	}
+	return inv, problems
+}
+
+func parseFleet(name string, data []byte) (*yamldoc.Document, diag.List) {
+	if countItems(data) > maxItems {
+		message := fmt.Sprintf("the file has more than %d lines and list items", maxItems)
+		return nil, diag.List{{Code: code.TooLarge, Severity: diag.Error, File: name, Message: message, Hint: "split the fleet, or list its nodes in a CSV file"}}
+	}
+	doc, problems := yamldoc.Parse(name, data, fileLimits)
+	if doc == nil {
+		return nil, problems
+	} else if failed := reshape(doc); failed != nil {
+		return nil, failed
+	}
+	return doc, problems
 }
 
 // countItems bounds the values of a YAML text before it is parsed. Parsing takes
@@ -114,39 +140,61 @@ func countItems(data []byte) (count int) {
 	return count
 }
 
-func loadCSV(name string, data []byte) (*yamldoc.Document, diag.List) {
-	if strings.HasPrefix(string(data[:min(len(data), 4)]), "PK\x03\x04") {
-		return nil, diag.List{{Code: code.CSVInvalid, Severity: diag.Error, File: name, Message: "this is a spreadsheet, not text", Hint: `save it as "CSV UTF-8"`}}
+func loadTable(name string, data []byte, names *columns) (*yamldoc.Document, diag.List) {
+	if isWorkbook(data) || bytes.HasPrefix(data, []byte("PK\x03\x04")) {
+		return loadWorkbook(name, data, names)
 	}
 	text, problems := yamldoc.Text(name, data, fileLimits)
 	if problems.HasErrors() {
 		return nil, problems
 	}
-	return parseCSV(name, text)
+	return parseCSV(name, text, names, nil)
 }
 
-func (inv *inventory) loadNodes(defaults Node) diag.List {
+func (inv *inventory) loadNodes(defaults Node, names *columns) diag.List {
 	list := yamldoc.Get(inv.doc.Root, "nodes")
-	switch {
-	case yamldoc.IsNull(list) || list.Kind == yaml.SequenceNode:
-		return inv.addNodes(inv.doc, list, defaults)
-	case list.Kind != yaml.ScalarNode:
+	if name := yamldoc.Get(list, "hostname"); name != nil && name.Kind == yaml.ScalarNode {
 		return diag.List{inv.doc.AtNode(yamldoc.WrongType(list, "nodes", "a list, or the path of a CSV file"), list)}
+	} else if yamldoc.IsNull(list) || list.Kind != yaml.ScalarNode {
+		return inv.addNodes(inv.doc, nodeItems(list, names), defaults)
 	}
 	path := resolve(inv.doc, list.Value)
 	data, err := yamldoc.ReadFile(path, fileLimits)
 	if err != nil {
 		return diag.List{inv.doc.AtNode(seed.Unreadable("nodes", path, err), list)}
 	}
-	table, problems := loadCSV(path, data)
-	if table == nil {
-		return problems
+	doc, items, problems := loadList(path, data, names)
+	if doc != nil {
+		problems = append(problems, inv.addNodes(doc, items, defaults)...)
 	}
-	return append(problems, inv.addNodes(table, table.Root, defaults)...)
+	if named := nameOther(path, data, problems); !slices.Equal(named, problems) {
+		inv.members = nil
+		return named
+	}
+	return problems
 }
 
-func (inv *inventory) addNodes(doc *yamldoc.Document, list *yaml.Node, defaults Node) (problems diag.List) {
-	items := yamldoc.Items(list)
+// loadList reads the file that a fleet file names for its nodes.
+func loadList(path string, data []byte, names *columns) (doc *yamldoc.Document, items []*yaml.Node, problems diag.List) {
+	if text, _ := yamldoc.Text(path, data, fileLimits); !isJSON(text) {
+		if doc, problems = loadTable(path, data, names); doc != nil {
+			items = doc.Root.Content
+		}
+		return doc, items, problems
+	}
+	if doc, problems = parseFleet(path, data); doc == nil {
+		return nil, nil, problems
+	}
+	for key := range yamldoc.Pairs(doc.Root) {
+		if key.Value != "nodes" && key.Value != "version" {
+			problem := diag.Warningf(code.FleetInvalid, "only this file's nodes are read, not its %s", yamldoc.Name(key.Value))
+			problems = append(problems, doc.AtNode(problem.WithHint("move that to the fleet file"), key))
+		}
+	}
+	return doc, nodeItems(yamldoc.Get(doc.Root, "nodes"), names), problems
+}
+
+func (inv *inventory) addNodes(doc *yamldoc.Document, items []*yaml.Node, defaults Node) (problems diag.List) {
 	if len(items) == 0 || len(items) > maxNodes {
 		problem := diag.Errorf(code.FleetInvalid, "a fleet needs from 1 to %d nodes", maxNodes).WithHint("list the nodes, or split them over several files")
 		return diag.List{doc.At(problem, "nodes")}

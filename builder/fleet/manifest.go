@@ -13,6 +13,12 @@ const ManifestKind = fleetdir.Kind
 func (p *prepared) record() fleetdir.Node {
 	r := fleetdir.Node{Hostname: p.Hostname, Provider: p.Provider, VMID: p.VMID, InstanceID: p.seed.InstanceID, UserData: seed.Describe(p.seed.Document), Config: p.config}
 	r.Links, r.MACs, r.HostKey = p.Links, p.macs(), p.hostKey.line()
+	if p.Provider == providerPVE {
+		r.PVE = &fleetdir.PVE{
+			Node: p.PVENode, Memory: p.PVEMemory, Cores: p.PVECores, ISOStorage: p.ISOStorage, DiskStorage: p.DiskStorage, ImportStorage: p.ImportStorage,
+			SeedSlot: p.SeedSlot, ConfigSlot: p.ConfigSlot, StateSlot: p.StateSlot,
+		}
+	}
 	if p.StateDisk {
 		r.StateBytes = p.StateBytes
 	}

@@ -18,7 +18,7 @@ import (
 // checkTitles warns of a line above the header that looks like a node, as after
 // sorting a sheet together with its header.
 func (t *table) checkTitles(text []byte) {
-	column := slices.IndexFunc(t.titles, func(title string) bool { return squash(title) == "hostname" })
+	column := t.names.hostname(t.titles)
 	for i, line := range bytes.Split(text, []byte("\n")) {
 		cells, _ := newCSVReader(line, t.start.comma).Read()
 		if len(cells) == len(t.titles) && userdata.CheckHostname(cells[column]) == nil && (len(cells) == 1 || strings.Join(cells, "") != cells[column]) {
@@ -97,11 +97,5 @@ func (t *table) addVar(row *yaml.Node, i int, value string) {
 	if formattedNumber().MatchString(value) {
 		t.report(t.cell(i, ""), diag.Warningf(code.CSVInvalid, "this looks like a number that a spreadsheet has formatted, and is filled in as text"), "if it is a number, write it in plain digits")
 	}
-	vars := yamldoc.Get(row, varsKey)
-	if vars == nil {
-		vars = t.cell(i, "")
-		vars.Kind, vars.Tag = yaml.MappingNode, "!!map"
-		row.Content = append(row.Content, t.cell(i, varsKey), vars)
-	}
-	vars.Content = append(vars.Content, t.cell(i, strings.TrimPrefix(t.keys[i].Value, varsKey+".")), t.cell(i, value))
+	putVar(row, t.cell(i, strings.TrimPrefix(t.keys[i].Value, varsKey+".")), t.cell(i, value))
 }

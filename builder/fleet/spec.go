@@ -16,10 +16,11 @@ const Format = 1
 
 // Spec is the content of a fleet.yaml.
 type Spec struct {
-	Version  int    `yaml:"version,omitempty" jsonschema:"enum=1" jsonschema_description:"The version of this file's format."`
-	BaseURL  string `yaml:"base_url,omitempty" jsonschema_description:"The URL at which the www/ folder is served."`
-	Defaults Node   `yaml:"defaults,omitempty" jsonschema_description:"Settings for every node that does not give its own."`
-	Nodes    []Node `yaml:"nodes" jsonschema:"oneof_type=array;string" jsonschema_description:"The nodes, or the path of a CSV file whose columns are their keys."`
+	Version  int               `yaml:"version,omitempty" jsonschema:"enum=1" jsonschema_description:"The version of this file's format."`
+	BaseURL  string            `yaml:"base_url,omitempty" jsonschema_description:"The URL at which the www/ folder is served."`
+	Defaults Node              `yaml:"defaults,omitempty" jsonschema_description:"Settings for every node that does not give its own."`
+	Nodes    []Node            `yaml:"nodes" jsonschema:"oneof_type=array;string;object" jsonschema_description:"The nodes, as a list or by hostname, or the path of a CSV file, a workbook or Terraform's JSON output."`
+	Columns  map[string]string `yaml:"columns,omitempty" jsonschema_description:"For each column that is not named as a node's key: that key, or ignore. The name * stands for all others."`
 }
 
 // Node is one router's settings. Paths are relative to the file that holds them.
@@ -65,6 +66,10 @@ type Node struct {
 	Links         []string `yaml:"links,omitempty" jsonschema:"oneof_type=array;string" jsonschema_description:"The network that each card is on, in order. Nodes that name the same one share it. The default is wan."`
 
 	VMID           int    `yaml:"vmid,omitempty" jsonschema_description:"The Proxmox VM's id."`
+	PVENode        string `yaml:"pve_node,omitempty" jsonschema_description:"The Proxmox host on which deploy creates the VM. A cluster needs it."`
+	PVEMemory      int    `yaml:"pve_memory,omitempty" jsonschema_description:"The memory of a VM that deploy creates, in MiB. The default is 2048."`
+	PVECores       int    `yaml:"pve_cores,omitempty" jsonschema_description:"The cores of a VM that deploy creates. The default is 2."`
+	ImportStorage  string `yaml:"import_storage,omitempty" jsonschema_description:"The Proxmox storage through which deploy imports a state disk. The default is iso_storage."`
 	State          *bool  `yaml:"state,omitempty" jsonschema_description:"Add a state disk to the VM. The default is true."`
 	StateSize      string `yaml:"state_size,omitempty" jsonschema_description:"The size of a new state disk. The default is 1G."`
 	ISOStorage     string `yaml:"iso_storage,omitempty" jsonschema_description:"The Proxmox storage for ISOs. The default is local."`

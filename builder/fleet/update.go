@@ -12,6 +12,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/outfile"
 	"github.com/routerd-iso/routerd-iso/internal/fleetdir"
 	"github.com/routerd-iso/routerd-iso/internal/order"
+	"github.com/routerd-iso/routerd-iso/internal/platform"
 )
 
 // update compares with the folder, not with the manifest, so that a file which
@@ -61,7 +62,7 @@ func (r *run) makeFolder(name string) error {
 // isCurrent lets the operator open a private file to its group, as a web server may need.
 func isCurrent(target string, f file) bool {
 	info, err := os.Stat(target)
-	if err != nil || !info.Mode().IsRegular() || info.Size() != int64(len(f.data)) || f.mode == private && info.Mode()&0o007 != 0 {
+	if err != nil || !info.Mode().IsRegular() || info.Size() != int64(len(f.data)) || platform.HasModes && f.mode == private && info.Mode()&0o007 != 0 {
 		return false
 	}
 	data, err := os.ReadFile(target)

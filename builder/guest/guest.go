@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -60,7 +61,8 @@ type File struct {
 }
 
 // Find returns the program that the image will have at nodePath, after checking
-// that it can run there. An empty dir means beside this executable.
+// that it can run there. An empty dir means beside this executable. Programs
+// for another architecture are in a folder of their own there, as go install leaves them.
 func Find(dir, name, nodePath string, arch distro.Arch) (File, error) {
 	if dir == "" {
 		self, err := os.Executable()
@@ -69,13 +71,18 @@ func Find(dir, name, nodePath string, arch distro.Arch) (File, error) {
 		}
 		dir = filepath.Dir(self)
 	}
+	where := "beside routerd-iso, as 'make install' or 'CGO_ENABLED=0 go install ./cmd/...' leaves it"
+	if arch.Name != runtime.GOARCH {
+		dir = filepath.Join(dir, "linux_"+arch.Name)
+		where = fmt.Sprintf("in linux_%s beside routerd-iso, as 'make install' or 'GOARCH=%[1]s go install ./cmd/...' leaves it", arch.Name)
+	}
 	source := filepath.Join(dir, name)
 	sum, err := digest.File(source)
 	if err == nil {
 		err = check(source, name, arch)
 	}
 	if err != nil {
-		return File{}, fmt.Errorf("cannot use %s: %w; it must lie beside routerd-iso, as 'make install' or 'CGO_ENABLED=0 go install ./cmd/...' leaves it", name, err)
+		return File{}, fmt.Errorf("cannot use %s: %w; it must lie %s", name, err, where)
 	}
 	return File{Source: source, Program: Describe(source, nodePath, sum.SHA256)}, nil
 }

@@ -4,15 +4,15 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/routerd-iso/routerd-iso/builder/distro"
 	"github.com/routerd-iso/routerd-iso/builder/guest"
 	"github.com/routerd-iso/routerd-iso/builder/proc"
 	"github.com/routerd-iso/routerd-iso/builder/progress"
 	"github.com/routerd-iso/routerd-iso/builder/rootfs"
+	"github.com/routerd-iso/routerd-iso/internal/platform"
 )
 
 // neededSpace is what a first build takes in the cache, scratch files included.
@@ -40,7 +40,7 @@ type Report struct {
 
 // Doctor examines this host. It uses no network.
 func Doctor(ctx context.Context, cacheDir string) (Report, error) {
-	target, err := distro.Find("", "", "")
+	target, err := distro.Find("", "", runtime.GOARCH)
 	if err != nil {
 		return Report{}, err
 	}
@@ -114,12 +114,10 @@ func checkDebianKeys() Check {
 }
 
 func checkSpace(dir string) Check {
-	var fs unix.Statfs_t
-	existing := dir
-	for unix.Statfs(existing, &fs) != nil && existing != filepath.Dir(existing) {
-		existing = filepath.Dir(existing)
+	free, err := platform.FreeSpace(dir)
+	for above := dir; err != nil && above != filepath.Dir(above); free, err = platform.FreeSpace(above) {
+		above = filepath.Dir(above)
 	}
-	free := int64(fs.Bavail) * fs.Bsize
 	c := Check{Name: "cache", OK: free >= neededSpace, Detail: progress.Bytes(free) + " free for " + dir}
 	if !c.OK {
 		c.Detail += ", and a first build needs " + progress.Bytes(neededSpace) + "; run 'routerd-iso cache prune', or pass --cache-dir"

@@ -29,7 +29,6 @@ var programs = []program{
 	{name: "mksquashfs", pkg: "squashfs-tools", versionFlag: "-version"},
 	{name: "xorriso", pkg: "xorriso", versionFlag: "-version"},
 	{name: "debootstrap", pkg: "debootstrap", versionFlag: "--version", purpose: "--engine debootstrap"},
-	{name: "mke2fs", pkg: "e2fsprogs", versionFlag: "-V", purpose: "state disks and cloud disks"},
 	{name: "qemu-img", pkg: "qemu-utils", versionFlag: "--version", purpose: "--format qcow2 and vmdk"},
 	{name: "qemu-system-x86_64", pkg: "qemu-system-x86", versionFlag: "--version", purpose: "run"},
 }

@@ -102,14 +102,7 @@ func (m *Medium) stage() error {
 	if err != nil {
 		return err
 	}
-	loader, err := readFirst(m.o.BootDir, path.Base(medium.BIOSLoader))
-	if err != nil {
-		return err
-	}
-	if err := cmp.Or(m.add(medium.SlotScript, script), m.add(medium.BIOSLoader, loader), m.add(loopbackPath, []byte("source /"+medium.Menu+"\n"))); err != nil {
-		return err
-	}
-	if err := m.link(biosPath, filepath.Join(m.o.BootDir, "eltorito.img")); err != nil {
+	if err := cmp.Or(m.add(medium.SlotScript, script), m.add(loopbackPath, []byte("source /"+medium.Menu+"\n")), m.stageBIOS()); err != nil {
 		return err
 	}
 	if err := m.write(imageinfo.MediumSlot, make([]byte, imageinfo.SlotSize)); err != nil {
@@ -130,6 +123,28 @@ func (m *Medium) stage() error {
 		return err
 	}
 	return os.WriteFile(filepath.Join(m.o.WorkDir, "efi.img"), append(partition, seal.Blank()...), 0o644)
+}
+
+func (m *Medium) stageBIOS() error {
+	if !m.o.Arch.BIOS {
+		return nil
+	}
+	loader, err := readFirst(m.o.BootDir, path.Base(medium.BIOSLoader))
+	if err != nil {
+		return err
+	}
+	return cmp.Or(m.add(medium.BIOSLoader, loader), m.link(biosPath, filepath.Join(m.o.BootDir, "eltorito.img")))
+}
+
+// biosArgs returns xorriso's arguments for GRUB's MBR, and for its El Torito entry.
+func (m *Medium) biosArgs() []string {
+	if !m.o.Arch.BIOS {
+		return nil
+	}
+	return []string{
+		"--grub2-mbr", filepath.Join(m.o.BootDir, "boot_hybrid.img"), "--mbr-force-bootable",
+		"-b", biosPath, "-no-emul-boot", "-boot-load-size", "4", "-boot-info-table", "--grub2-boot-info", "-eltorito-alt-boot",
+	}
 }
 
 func (m *Medium) place(name string) (string, error) {
@@ -183,14 +198,12 @@ func (m *Medium) Write(ctx context.Context, w io.Writer, manifest []byte) error 
 		"-pacifier", "interval=0.1",
 		"-as", "mkisofs", "-quiet", "-no-pad", "-R", "-J", "-iso-level", "3", "-follow-links",
 		"-V", imageinfo.VolumeLabel, "-A", m.ID, "-p", "routerd-iso", "--set_all_file_dates", "@" + epoch,
-		// As a disk: GRUB's MBR, the filesystem again as partition 1, then the EFI partition.
-		"--grub2-mbr", filepath.Join(m.o.BootDir, "boot_hybrid.img"), "--mbr-force-bootable",
+		// As a disk: the filesystem again as partition 1, then the EFI partition.
 		"-partition_offset", "16", "-iso_mbr_part_type", typeData, "-appended_part_as_gpt", "--gpt_disk_guid", m.ID,
 		"-append_partition", "2", typeEFI, "efi.img",
-	}, state, []string{
-		// As a CD: one El Torito entry for each firmware.
-		"-c", "boot/boot.catalog", "-b", biosPath, "-no-emul-boot", "-boot-load-size", "4", "-boot-info-table", "--grub2-boot-info",
-		"-eltorito-alt-boot", "-e", "--interval:appended_partition_2:all::", "-no-emul-boot",
+	}, state, m.biosArgs(), []string{
+		// As a CD: an El Torito entry for that partition.
+		"-c", "boot/boot.catalog", "-e", "--interval:appended_partition_2:all::", "-no-emul-boot",
 		"tree", "--",
 		"-chown_r", "0", "/", "--", "-chgrp_r", "0", "/", "--", "-chmod_r", "0444", "/", "--",
 		"-find", "/", "-type", "d", "-exec", "chmod", "0555", "--",

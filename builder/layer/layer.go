@@ -9,14 +9,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
-	"syscall"
 	"time"
 
 	"github.com/routerd-iso/routerd-iso/builder/cache"
 	"github.com/routerd-iso/routerd-iso/builder/proc"
+	"github.com/routerd-iso/routerd-iso/internal/platform"
 )
 
 // The files of a layer.
@@ -71,18 +70,10 @@ func squash(ctx context.Context, path string, o Options, write func(io.Writer) e
 	cmd := proc.Command(ctx, "mksquashfs", "-", path, "-tar", "-noappend", "-quiet", "-no-progress", "-exit-on-error",
 		"-mem", "256M", "-mkfs-time", epoch, "-all-time", epoch, "-root-mode", "755", "-root-uid", "0", "-root-gid", "0",
 		"-comp", "zstd", "-Xcompression-level", strconv.Itoa(o.Level))
-	if os.Geteuid()+os.Getegid() != 0 && proc.Run(asOwnRoot(proc.Command(ctx, "true"))) == nil {
-		asOwnRoot(cmd)
+	if os.Geteuid()+os.Getegid() != 0 && proc.Run(platform.AsOwnRoot(proc.Command(ctx, "true"))) == nil {
+		platform.AsOwnRoot(cmd)
 	}
 	return proc.Feed(cmd, write)
-}
-
-// asOwnRoot gives cmd a user namespace in which the caller's ids read as 0.
-func asOwnRoot(cmd *exec.Cmd) *exec.Cmd {
-	cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWUSER
-	cmd.SysProcAttr.UidMappings = []syscall.SysProcIDMap{{HostID: os.Geteuid(), Size: 1}}
-	cmd.SysProcAttr.GidMappings = []syscall.SysProcIDMap{{HostID: os.Getegid(), Size: 1}}
-	return cmd
 }
 
 func writeTar(w io.Writer, modified time.Time, index Index, fill func(AddFunc) error) error {

@@ -27,10 +27,14 @@ var aptConf string
 type apt struct {
 	target distro.Target
 	dir    string
+	// date is that of the distribution's newest index.
+	date time.Time
+	elsewhere
 }
 
 // openApt fetches the indexes of every pocket and checks their signatures.
-func openApt(ctx context.Context, target distro.Target, archive Archive) (*apt, error) {
+func openApt(ctx context.Context, sel Selection, archive Archive) (*apt, error) {
+	target := sel.Target
 	if err := archive.Gate.Allow(); err != nil {
 		return nil, fmt.Errorf("cannot resolve packages: %w", err)
 	}
@@ -42,7 +46,19 @@ func openApt(ctx context.Context, target distro.Target, archive Archive) (*apt, 
 	if err := a.configure(ctx, pockets, archive.Keyring); err != nil {
 		return nil, fmt.Errorf("cannot set up apt: %w", err)
 	}
-	return a, a.update(ctx, archive.Mirrors.Main)
+	untrusted := fmt.Sprintf("it is not signed with %s's key; for a mirror that has its own key, pass --keyring", target.Title)
+	if err := a.update(ctx, "sources.list", "the archive at "+download.Redact(archive.Mirrors.Main), untrusted); err != nil {
+		return nil, err
+	}
+	if a.date, err = a.newestDate(); err != nil {
+		return nil, err
+	}
+	for _, r := range sel.Repositories {
+		if err := a.addRepository(ctx, r); err != nil {
+			return nil, err
+		}
+	}
+	return a, a.addFiles(ctx, sel.Files)
 }
 
 // findPockets leaves out the update pockets that a private mirror lacks.
@@ -74,10 +90,7 @@ func (a *apt) configure(ctx context.Context, pockets []distro.Pocket, keyring []
 			return err
 		}
 	}
-	keyName := "etc/trusted.gpg.d/archive.gpg"
-	if bytes.Contains(keyring, []byte("-----BEGIN PGP PUBLIC KEY BLOCK-----")) {
-		keyName = "etc/trusted.gpg.d/archive.asc"
-	}
+	keyName := "etc/trusted.gpg.d/archive" + keyExtension(keyring)
 	var sources strings.Builder
 	for _, p := range pockets {
 		fmt.Fprintf(&sources, "deb %s %s %s\n", p.URL, p.Suite, strings.Join(a.target.Components, " "))
@@ -87,6 +100,7 @@ func (a *apt) configure(ctx context.Context, pockets []distro.Pocket, keyring []
 		"apt.conf":         aptConf + fmt.Sprintf("APT::Architecture %q;\nAPT::Architectures { %q; };\n", arch, arch) + download.HostAptSettings(ctx),
 		"etc/sources.list": sources.String(),
 		"status":           distro.InitramfsStanza + "Status: install ok installed\n",
+		"etc/auth.conf":    download.HostLogins(ctx),
 		keyName:            string(keyring),
 	} {
 		if err := os.WriteFile(filepath.Join(a.dir, name), []byte(content), 0o600); err != nil {
@@ -94,6 +108,14 @@ func (a *apt) configure(ctx context.Context, pockets []distro.Pocket, keyring []
 		}
 	}
 	return nil
+}
+
+// keyExtension returns the one by which apt knows how to read the keys.
+func keyExtension(keys []byte) string {
+	if bytes.Contains(keys, []byte("-----BEGIN PGP PUBLIC KEY BLOCK-----")) {
+		return ".asc"
+	}
+	return ".gpg"
 }
 
 func (a *apt) run(ctx context.Context, program string, args ...string) (string, error) {
@@ -104,21 +126,24 @@ func (a *apt) run(ctx context.Context, program string, args ...string) (string, 
 	return string(out), err
 }
 
-// update tries more than once, because apt's own retries leave out HTTP 429.
-func (a *apt) update(ctx context.Context, mirror string) error {
+// update fetches the indexes of one file of sources, so that a failure has one archive to name.
+// It tries more than once, because apt's own retries leave out HTTP 429.
+func (a *apt) update(ctx context.Context, sources, archive, untrusted string) error {
 	for attempt := 1; ; attempt++ {
-		_, err := a.run(ctx, "apt-get", "update", "-qq", "--error-on=any")
+		_, err := a.run(ctx, "apt-get", "update", "-qq", "--error-on=any", "--no-list-cleanup",
+			"-o", "Dir::Etc::SourceList="+sources, "-o", "Dir::Etc::SourceParts=/dev/null")
 		var failed *proc.Error
 		if !errors.As(err, &failed) {
 			return err
 		}
 		said := failed.Stderr
-		if strings.Contains(said, "is not signed") || strings.Contains(said, "does not have a Release file") || strings.Contains(said, "signature") {
-			return fmt.Errorf("cannot trust the archive at %s: it is not signed with %s's key; for a mirror that has its own key, pass --keyring (apt: %s)",
-				download.Redact(mirror), a.target.Title, firstComplaint(said))
-		}
-		if attempt == 4 || !strings.Contains(said, "Failed to fetch") {
-			return fmt.Errorf("cannot read the archive at %s: %s", download.Redact(mirror), firstComplaint(said))
+		switch has := func(text string) bool { return strings.Contains(said, text) }; {
+		case has(" 401 "):
+			return fmt.Errorf("cannot read %s: it wants a login; add one to /etc/apt/auth.conf.d/ (apt: %s)", archive, firstComplaint(said))
+		case has("is not signed") || has("signature") || has("does not have a Release file") && sources == "sources.list":
+			return fmt.Errorf("cannot trust %s: %s (apt: %s)", archive, untrusted, firstComplaint(said))
+		case attempt == 4 || !has("Failed to fetch"):
+			return fmt.Errorf("cannot read %s: %s", archive, firstComplaint(said))
 		}
 		select {
 		case <-ctx.Done():

@@ -52,9 +52,11 @@ type Package struct {
 	Arch    string `json:"arch"`
 	// Source is the source package, if it has another name or version.
 	Source string `json:"source,omitempty"`
-	Path   string `json:"path"`
-	Size   int64  `json:"size"`
-	SHA256 string `json:"sha256"`
+	// Repository is where Path is: a name among the spec's repositories, Local, or "" for the distribution.
+	Repository string `json:"repository,omitempty"`
+	Path       string `json:"path"`
+	Size       int64  `json:"size"`
+	SHA256     string `json:"sha256"`
 }
 
 // All returns the installed packages, then the boot loaders'.

@@ -31,6 +31,9 @@ type Selection struct {
 	Kernel string
 	// Features are the words of the spec's `features`.
 	Features []string
+	// Files are .deb files to install, and Repositories further archives to choose from.
+	Files        []File
+	Repositories []Repository
 }
 
 // Sum returns the checksum that ties a lock to its spec. It covers what the user
@@ -39,6 +42,13 @@ func (s Selection) Sum() string {
 	inputs := []any{s.Target.Distro, s.Target.Suite, s.Target.Arch.Name, s.Kernel, set(s.Add), set(s.Remove), s.Only != nil, set(s.Only)}
 	if len(s.Features) > 0 { // without any, the sum is that of a lock older than the key
 		inputs = append(inputs, set(s.Features))
+	}
+	// Addresses, paths and keys may differ between machines.
+	for _, r := range s.Repositories {
+		inputs = append(inputs, r.Name, r.Suite, set(r.Components))
+	}
+	for _, f := range s.Files {
+		inputs = append(inputs, f.SHA256)
 	}
 	return digest.Key(inputs...)
 }
@@ -87,15 +97,16 @@ type Archive struct {
 // Resolve asks apt which files make up the selection today.
 func Resolve(ctx context.Context, sel Selection, archive Archive) (*Lock, error) {
 	target := sel.Target
-	a, err := openApt(ctx, target, archive)
+	a, err := openApt(ctx, sel, archive)
 	if err != nil {
 		return nil, err
 	}
 	l := &Lock{Format: Format, SpecSHA256: sel.Sum(), Distro: target.Distro, Suite: target.Suite, Arch: target.Arch.Name, Features: slices.Compact(slices.Sorted(slices.Values(sel.Features)))}
-	if l.Date, err = a.newestDate(); err != nil {
-		return nil, err
-	}
+	l.Date = a.date
 	wanted := sel.Wanted()
+	for _, p := range a.local {
+		wanted = append(slices.DeleteFunc(wanted, func(name string) bool { return name == p.Name }), p.Name+"="+p.Version)
+	}
 	if sel.Kernel != KernelNone {
 		kernel, err := a.kernelPackages(ctx, sel.Kernel)
 		if err != nil {
@@ -180,7 +191,7 @@ func (a *apt) packages(ctx context.Context, names []string) ([]Package, error) {
 	}
 	var packages []Package
 	for _, stanza := range stanzas {
-		packages = append(packages, fromStanza(stanza))
+		packages = append(packages, a.locate(fromStanza(stanza)))
 	}
 	slices.SortStableFunc(packages, func(a, b Package) int { return strings.Compare(a.Name, b.Name) })
 	return slices.CompactFunc(packages, func(a, b Package) bool { return a.Name == b.Name }), nil

@@ -179,7 +179,7 @@ func TestEmbeddedKeyVerifiesUbuntusRealIndexes(t *testing.T) {
 		target.Components = []string{c.component}
 		a := &apt{target: target, dir: t.TempDir()}
 		testenv.Must(t, a.configure(t.Context(), []distro.Pocket{{URL: server.URL, Suite: pocket}}, target.Key))
-		testenv.Must(t, a.update(t.Context(), server.URL))
+		testenv.Must(t, a.update(t.Context(), "sources.list", "the archive at "+server.URL, "it is not signed"))
 		if date, err := a.newestDate(); err != nil || !strings.HasPrefix(date.String(), c.date) {
 			t.Errorf("%s: date %v, %v", pocket, date, err)
 		}

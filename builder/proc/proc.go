@@ -15,7 +15,7 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/routerd-iso/routerd-iso/internal/platform"
 )
 
 // Find returns the path of a program, which may be in an sbin directory that a
@@ -36,8 +36,7 @@ func Command(ctx context.Context, name string, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, path, args...)
 	cmd.Args[0], cmd.Err = name, err
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH") + ":/usr/sbin:/usr/bin:/sbin:/bin", "LC_ALL=C.UTF-8", "TZ=UTC"}
-	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL, Setpgid: true}
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	platform.Tether(cmd)
 	cmd.WaitDelay = 10 * time.Second
 	return cmd
 }
@@ -126,11 +125,10 @@ func Feed(cmd *exec.Cmd, write func(io.Writer) error) error {
 	return err
 }
 
-// widen lets the two ends of a pipe take turns less often, if the system allows.
 func widen(pipe io.Closer) {
 	if f, ok := pipe.(syscall.Conn); ok {
 		if raw, err := f.SyscallConn(); err == nil {
-			_ = raw.Control(func(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, 1<<20) })
+			_ = raw.Control(platform.WidenPipe)
 		}
 	}
 }

@@ -1,7 +1,9 @@
 package rootfs
 
 import (
+	"bufio"
 	"cmp"
+	"compress/gzip"
 	"context"
 	"embed"
 	"fmt"
@@ -32,6 +34,8 @@ var scripts embed.FS
 type repo struct {
 	Options
 	trim trimmer
+	// emulate is the script that lets the sandbox run another architecture's programs, or "".
+	emulate string
 
 	mu      sync.Mutex
 	stanzas map[string]deb.Stanza
@@ -199,7 +203,16 @@ func (r *repo) saveKernel(name string, content io.Reader) error {
 	if name != "boot/vmlinuz-"+r.Lock.KernelVersion() {
 		return nil
 	}
-	return saveFile(filepath.Join(r.BootDir, KernelFile), content)
+	// Ubuntu has packed arm64's, which only GRUB can boot like that. The signature is on what is inside.
+	buffered := bufio.NewReader(content)
+	if start, _ := buffered.Peek(2); string(start) != "\x1f\x8b" {
+		return saveFile(filepath.Join(r.BootDir, KernelFile), buffered)
+	}
+	unpacked, err := gzip.NewReader(buffered)
+	if err != nil {
+		return err
+	}
+	return saveFile(filepath.Join(r.BootDir, KernelFile), unpacked)
 }
 
 func (r *repo) index() string {

@@ -53,6 +53,9 @@ func Build(ctx context.Context, o Options, add func(*tar.Header, io.Reader) erro
 	if err != nil {
 		return fmt.Errorf("cannot make the local repository: %w", err)
 	}
+	if r.emulate, err = emulation(ctx, o.Target.Arch, o.Engine); err != nil {
+		return err
+	}
 	if err := r.addSystem(ctx); err != nil {
 		return err
 	}
@@ -77,12 +80,12 @@ func Build(ctx context.Context, o Options, add func(*tar.Header, io.Reader) erro
 }
 
 func (r *repo) install(ctx context.Context, lifeline, signal *os.File, add func(*tar.Header, io.Reader) error) error {
-	cmd := sandbox(ctx, "sh", "./install.sh")
+	cmd := sandbox(ctx, r.emulate != "", "sh", "./install.sh")
 	cmd.Dir, cmd.Stdin, cmd.Stderr = r.WorkDir, lifeline, r.Log
 	cmd.Env = append(cmd.Env,
 		"ENGINE="+string(r.Engine), "SUITE="+r.Lock.Suite, "ARCH="+r.Lock.Arch, "KERNEL="+r.Lock.KernelVersion(),
 		"SKIP_PROGRAMS="+strings.Join(r.trim.programs, " "), "BOOT_OUT=/"+bootOut,
-		"SOURCE_DATE_EPOCH="+strconv.FormatInt(r.Time.Unix(), 10), "HOME=/root")
+		"SOURCE_DATE_EPOCH="+strconv.FormatInt(r.Time.Unix(), 10), "HOME=/root", "EMULATE="+r.emulate)
 	// Closing the lifeline lets the sandbox end from within, and be reaped in order.
 	cmd.Cancel = signal.Close
 	err := proc.Read(cmd, func(stream io.Reader) error { return r.split(stream, add) })

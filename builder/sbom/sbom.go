@@ -44,7 +44,7 @@ func Encode(m manifest.Manifest, toolVersion string) ([]byte, error) {
 		PrimaryPackagePurpose: "OPERATING-SYSTEM", PackageChecksums: checksum(m.Image.SHA256),
 	})
 	for _, p := range slices.Concat(m.Packages, m.BootPackages) {
-		d.add(image, common.TypeRelationshipContains, "deb "+p.Path, debPackage(m, p))
+		d.add(image, common.TypeRelationshipContains, "deb "+path.Join(p.Repository, p.Path), debPackage(m, p))
 	}
 	d.addPrograms(image, m.Programs)
 	if m.Payload != nil {
@@ -108,7 +108,7 @@ func debPackage(m manifest.Manifest, p lock.Package) *spdx.Package {
 		PackageName: p.Name, PackageVersion: p.Version, PackageFileName: p.Path, PackageChecksums: checksum(p.SHA256),
 		PackageSourceInfo: "built package from: " + cmp.Or(source, p.Name) + " " + cmp.Or(version, p.Version),
 		PackageExternalReferences: reference(fmt.Sprintf("pkg:deb/%s/%s@%s?%s",
-			m.Distro, url.QueryEscape(p.Name), url.QueryEscape(p.Version), qualifiers.Encode())),
+			cmp.Or(p.Repository, m.Distro), url.QueryEscape(p.Name), url.QueryEscape(p.Version), qualifiers.Encode())),
 	}
 }
 

@@ -10,14 +10,13 @@ import (
 	"math"
 	"os"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
 	"github.com/routerd-iso/routerd-iso/bootstrap/media"
 	"github.com/routerd-iso/routerd-iso/bootstrap/slot"
 	"github.com/routerd-iso/routerd-iso/builder/disk"
 	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/platform"
 	"github.com/routerd-iso/routerd-iso/internal/slots"
 )
 
@@ -100,7 +99,7 @@ func copyRange(ctx context.Context, w io.Writer, image *os.File, start, end int6
 // extends that to the image's next data, and returns where that is.
 func skipHole(w io.Writer, image *os.File, start, end int64) int64 {
 	file, isFile := w.(*os.File)
-	next, err := image.Seek(start, unix.SEEK_DATA)
+	next, err := platform.NextData(image, start)
 	if next = min(next, end); !isFile || err != nil || next == start {
 		return start
 	}

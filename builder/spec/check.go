@@ -34,6 +34,16 @@ var (
 // key is the path to a value in the file.
 type key []any
 
+// name is what a message calls the value.
+func (k key) name() any {
+	if field, ok := k[len(k)-1].(string); ok {
+		return field
+	} else if k[0] == "packages" {
+		return "package"
+	}
+	return k[0]
+}
+
 type checker struct {
 	*Spec
 	problems diag.List
@@ -49,6 +59,7 @@ func (s *Spec) Check() diag.List {
 	c.checkNames()
 	c.checkMirrors()
 	c.checkPackages()
+	c.checkRepositories()
 	c.checkFeatures()
 	c.checkPayload()
 	c.checkFiles()
@@ -112,7 +123,7 @@ func (c *checker) checkMirror(at key, mirror string) {
 	}
 	u, err := url.Parse(mirror)
 	if err != nil || !slices.Contains([]string{"http", "https", "file"}, u.Scheme) || strings.ContainsFunc(mirror, unicode.IsSpace) || strings.ContainsAny(mirror, `#?"`) {
-		c.invalidf(at, "%s must be an http, https or file URL, with no space or query", at[0])
+		c.invalidf(at, "%s must be an http, https or file URL, with no space or query", at.name())
 	}
 }
 
@@ -134,6 +145,8 @@ func (c *checker) checkPackages() {
 	for _, list := range c.Packages.lists() {
 		for i, name := range list.names {
 			switch at := (key{"packages", list.key, i}); {
+			case list.key == "add" && isDeb(name):
+				c.checkDeb(at, name)
 			case !lock.ValidName(name):
 				c.invalidf(at, "%q is not a package name; write one lower-case name an item, without a version", name)
 			case list.key == "remove" && slices.Contains(sel.Required(), name):
@@ -165,7 +178,7 @@ func (c *checker) checkPath(at key, path string) fs.FileInfo {
 	}
 	info, err := os.Stat(path)
 	if err != nil {
-		c.add(at, diag.Errorf(code.SpecFileMissing, "cannot read the %s %s: %v", at[0], path, errors.Unwrap(err)))
+		c.add(at, diag.Errorf(code.SpecFileMissing, "cannot read the %s %s: %v", at.name(), path, errors.Unwrap(err)))
 	}
 	return info
 }

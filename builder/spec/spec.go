@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
@@ -40,7 +41,7 @@ type Spec struct {
 
 	Distro          string   `yaml:"distro" jsonschema:"enum=ubuntu,enum=debian" jsonschema_description:"The distribution."`
 	Suite           string   `yaml:"suite" jsonschema_description:"noble, jammy or resolute for Ubuntu; trixie or bookworm for Debian."`
-	Arch            string   `yaml:"arch" jsonschema_description:"The architecture: amd64."`
+	Arch            string   `yaml:"arch" jsonschema:"enum=amd64,enum=arm64" jsonschema_description:"The architecture."`
 	Mirror          string   `yaml:"mirror" jsonschema_description:"The archive to fetch packages from."`
 	SecurityMirror  string   `yaml:"security_mirror" jsonschema_description:"The archive of security updates."`
 	FallbackMirrors []string `yaml:"fallback_mirrors" jsonschema_description:"Where to look for a locked package that has left the mirror. {time} stands for the lock's date."`
@@ -48,10 +49,11 @@ type Spec struct {
 	Keyring         string   `yaml:"keyring" jsonschema_description:"A file with the OpenPGP keys that sign the mirror, if not the distribution's."`
 	Engine          string   `yaml:"engine" jsonschema:"enum=mmdebstrap,enum=debootstrap" jsonschema_description:"The program that installs the first packages."`
 
-	Features []string `yaml:"features" jsonschema:"enum=aws,enum=azure,enum=bfd,enum=dpi,enum=python" jsonschema_description:"Extras that some routerd configs need, and that the default image leaves out."`
-	Packages Packages `yaml:"packages" jsonschema_description:"Changes to the list of router packages."`
-	Kernel   string   `yaml:"kernel" jsonschema_description:"default, a package name, or none for --format tar."`
-	Keep     []string `yaml:"keep" jsonschema_description:"What to keep of the files that are trimmed away: docs, graphics, hwdb, locales, media, sensors, sound."`
+	Features     []string     `yaml:"features" jsonschema:"enum=aws,enum=azure,enum=bfd,enum=dpi,enum=python" jsonschema_description:"Extras that some routerd configs need, and that the default image leaves out."`
+	Packages     Packages     `yaml:"packages" jsonschema_description:"Changes to the list of router packages."`
+	Repositories []Repository `yaml:"repositories" jsonschema_description:"Other signed apt archives that packages may come from."`
+	Kernel       string       `yaml:"kernel" jsonschema_description:"default, a package name, or none for --format tar."`
+	Keep         []string     `yaml:"keep" jsonschema_description:"What to keep of the files that are trimmed away: docs, graphics, hwdb, locales, media, sensors, sound."`
 
 	Payload       string   `yaml:"payload" jsonschema_description:"routerd's release archive: a file, an unpacked folder, or a URL."`
 	PayloadSHA256 string   `yaml:"payload_sha256" jsonschema_description:"The archive's SHA-256. A URL needs it."`
@@ -71,7 +73,7 @@ type Spec struct {
 
 // Packages changes the list of router packages.
 type Packages struct {
-	Add    []string  `yaml:"add" jsonschema_description:"Packages to install as well."`
+	Add    []string  `yaml:"add" jsonschema_description:"Packages to install as well: names, or paths of .deb files."`
 	Remove []string  `yaml:"remove" jsonschema_description:"Packages to leave out."`
 	Only   *[]string `yaml:"only" jsonschema_description:"A list that replaces the router packages."`
 }
@@ -127,6 +129,16 @@ func decode(name string, data []byte) (*Spec, diag.List) {
 			paths = append(paths, &list[i])
 		}
 	}
+	for i, name := range s.Packages.Add {
+		if isDeb(name) && !IsURL(name) {
+			paths = append(paths, &s.Packages.Add[i])
+		}
+	}
+	for i := range s.Repositories {
+		if key := &s.Repositories[i].Key; !IsURL(*key) {
+			paths = append(paths, key)
+		}
+	}
 	dir := filepath.Dir(name)
 	if name == Stdin {
 		dir = "."
@@ -157,10 +169,11 @@ func (s *Spec) LockFile() string {
 // Selection returns the part of the spec that chooses packages.
 func (s *Spec) Selection() (lock.Selection, error) {
 	target, err := distro.Find(s.Distro, s.Suite, s.Arch)
-	sel := lock.Selection{Target: target, Add: s.Packages.Add, Remove: s.Packages.Remove, Kernel: s.Kernel, Features: s.Features}
+	sel := lock.Selection{Target: target, Add: slices.DeleteFunc(slices.Clone(s.Packages.Add), isDeb), Remove: s.Packages.Remove, Kernel: s.Kernel, Features: s.Features}
 	if s.Packages.Only != nil {
 		sel.Only = append([]string{}, *s.Packages.Only...)
 	}
+	s.addElsewhere(&sel)
 	return sel, err
 }
 

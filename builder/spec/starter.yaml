@@ -6,6 +6,7 @@ name: routerd-live
 
 distro: ubuntu               # or debian
 # suite: noble               # ubuntu: noble, jammy, resolute; debian: trixie, bookworm
+# arch: arm64                # the default is amd64
 
 # routerd's release archive: a file, an unpacked folder, or a URL with its digest.
 # payload: routerd-linux-amd64.tar.gz
@@ -15,8 +16,10 @@ distro: ubuntu               # or debian
 features: []
 
 packages:
-  add: []                    # such as mtr-tiny
+  add: []                    # such as mtr-tiny, or debs/tool_1.0_amd64.deb
   remove: []                 # such as cron
+# repositories:              # other signed apt archives
+#   - {name: frr, url: "https://deb.frrouting.org/frr", components: [frr-stable], key: frr.gpg}
 # keep: [docs]               # trimmed by default: docs, locales, hwdb, sound, graphics, media, sensors
 
 # overlay: [site-files/]     # folders laid over the root filesystem

@@ -13,7 +13,7 @@ func Resolve(dir, path string) string {
 	if home, err := os.UserHomeDir(); err == nil && (strings.HasPrefix(path, "~/") || strings.HasPrefix(path, `~\`)) {
 		dir, path = home, path[2:]
 	} else if filepath.IsAbs(path) {
-		dir = "/"
+		dir = ""
 	}
 	if strings.Contains(path, `\`) {
 		if _, err := os.Lstat(filepath.Join(dir, path)); err != nil {

@@ -47,6 +47,8 @@ func FileKinds() []Kind {
 // is wrong with it.
 func recognise(name string, data []byte) Kind {
 	switch {
+	case bytes.HasPrefix(data, []byte("PK")) && fleet.IsCSV("", data):
+		return Fleet
 	case pack.IsArchive(data):
 		return Bundle
 	case order.Is(data):
@@ -76,7 +78,7 @@ func recogniseText(name string, data []byte) Kind {
 	if kind := kindByKeys(topKeys(text)); kind != "" {
 		return kind
 	}
-	if fleet.IsCSV(name, data) {
+	if fleet.IsCSV(name, data) || fleet.IsInventory(name, data) {
 		return Fleet
 	}
 	base := strings.ToLower(filepath.Base(name))

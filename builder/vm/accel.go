@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"time"
 
 	"github.com/routerd-iso/routerd-iso/builder/outfile"
@@ -30,12 +31,11 @@ const (
 	probeLimit = 3 * time.Second
 )
 
-func (a Accel) defaultCPU() string {
+func (a Accel) defaultCPU(arch string) string {
 	if a == KVM {
 		return "host"
 	}
-	// Newer models are slower to emulate. RDRAND spares the kernel a wait for entropy.
-	return "qemu64,+rdrand"
+	return boards[arch].cpu
 }
 
 func chooseAccel(ctx context.Context, o Options) (Accel, error) {
@@ -46,12 +46,17 @@ func chooseAccel(ctx context.Context, o Options) (Accel, error) {
 	if accel != Auto {
 		return accel, nil
 	}
+	if cmp.Or(o.Arch, amd64) != runtime.GOARCH {
+		return TCG, nil
+	}
 	device, err := os.OpenFile("/dev/kvm", os.O_RDWR, 0)
 	if err != nil {
 		fmt.Fprintf(o.Notes, "using TCG, which is slower than KVM: %v\n", err)
 		return TCG, nil
 	}
-	device.Close()
+	if device.Close(); o.Arch == arm64 {
+		return KVM, nil // The trial guest is a PC's.
+	}
 	works, err := remembered(func() (bool, error) { return probe(ctx, KVM, probeLimit) })
 	if works || err != nil {
 		return KVM, err
@@ -88,9 +93,9 @@ func probe(ctx context.Context, accel Accel, limit time.Duration) (bool, error) 
 		return false, err
 	}
 	c.add("-nodefaults", "-no-user-config", "-display", "none", "-machine", "q35", "-no-reboot",
-		"-accel", string(accel), "-cpu", accel.defaultCPU(),
+		"-accel", string(accel), "-cpu", accel.defaultCPU(amd64),
 		"-device", "isa-debug-exit,iobase=0xf4", "-drive", "if=virtio,format=raw,readonly=on,file="+disk)
-	p, err := c.start()
+	p, err := c.start(boards[amd64])
 	if err != nil {
 		return false, err
 	}

@@ -12,7 +12,7 @@ import (
 
 func TestProbeWantsTheTrialFinishedInTime(t *testing.T) {
 	t.Parallel()
-	testenv.Program(t, qemuProgram)
+	testenv.Program(t, boards[amd64].program)
 	for limit, want := range map[time.Duration]bool{time.Minute: true, time.Millisecond: false} {
 		if got, err := probe(t.Context(), TCG, limit); got != want || err != nil {
 			t.Errorf("within %v: got %v, %v", limit, got, err)

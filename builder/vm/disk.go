@@ -94,7 +94,7 @@ func (d Disk) open(o Options) (drive, error) {
 		d.Bus = cmp.Or(d.Bus, VirtioBlk)
 	case o.isQ35():
 		d.Bus = cmp.Or(d.Bus, SATA)
-	case o.Firmware == UEFI:
+	case o.Firmware != BIOS:
 		// Under OVMF the guest does not see an IDE drive on the channel that it did not boot from.
 		d.Bus = cmp.Or(d.Bus, VirtioSCSI)
 	default:

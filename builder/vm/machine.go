@@ -63,11 +63,11 @@ func (m *Machine) launch(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	c.add("-accel", string(accel), "-cpu", cmp.Or(o.CPU, accel.defaultCPU()))
+	c.add("-accel", string(accel), "-cpu", cmp.Or(o.CPU, accel.defaultCPU(o.Arch)))
 	if err := m.connect(&c, o); err != nil {
 		return err
 	}
-	m.process, err = c.start()
+	m.process, err = c.start(boards[o.Arch])
 	return err
 }
 
@@ -84,12 +84,13 @@ func (c *command) addHardware(o Options, serverPort int) error {
 	if err != nil {
 		return err
 	}
-	firmware, err := firmwareArgs(o.Firmware)
+	firmware, err := boards[o.Arch].firmwareArgs(o.Firmware)
 	if err != nil {
 		return err
 	}
-	c.add("-nodefaults", "-no-user-config", "-display", "none", "-vga", "std",
+	c.add("-nodefaults", "-no-user-config", "-display", "none",
 		"-machine", o.Machine, "-smp", strconv.Itoa(o.CPUs), "-m", strconv.Itoa(o.MemoryMiB))
+	c.add(boards[o.Arch].args...)
 	c.add(firmware...)
 	if err := c.addNetwork(o, serverPort); err != nil {
 		return err

@@ -24,9 +24,11 @@ type Options struct {
 	// Disks are seeds, config disks and state disks.
 	Disks []Disk
 
+	// Arch is amd64 or arm64. The default is the image's.
+	Arch     string
 	Firmware Firmware
 	Accel    Accel
-	// Machine is QEMU's machine type: q35, or pc if a disk is on IDE.
+	// Machine is QEMU's machine type: q35, or pc if a disk is on IDE; for arm64, virt.
 	Machine string
 	// CPU is QEMU's CPU model, such as kvm64.
 	CPU string
@@ -60,7 +62,7 @@ type Options struct {
 // Firmware is what runs at power-on.
 type Firmware string
 
-// The firmwares. The default is BIOS.
+// The firmwares. The default is BIOS, or for arm64 UEFI.
 const (
 	BIOS Firmware = "bios"
 	UEFI Firmware = "uefi"
@@ -71,6 +73,7 @@ const (
 // Check reports a setting that is wrong whatever the host and the files.
 func (o Options) Check() error {
 	errs := []error{
+		oneOf("architecture", o.Arch, amd64, arm64),
 		oneOf("firmware", o.Firmware, BIOS, UEFI, Secure),
 		oneOf("accelerator", o.Accel, Auto, KVM, TCG),
 	}
@@ -92,7 +95,9 @@ func (o Options) checkMachine() error {
 		return errors.New("cannot use a negative amount of memory or number of CPUs")
 	case len(o.NICs) > maxNICs:
 		return fmt.Errorf("cannot attach %d network cards: the limit is %d", len(o.NICs), maxNICs)
-	case o.Firmware == Secure && !o.isQ35():
+	case o.Arch == arm64 && (o.Firmware == BIOS || o.usesIDE() || !strings.HasPrefix(o.Machine, "virt")):
+		return errors.New("cannot boot an arm64 image with a BIOS, with IDE or on a PC: it needs UEFI and the virt machine")
+	case o.Arch == amd64 && o.Firmware == Secure && !o.isQ35():
 		return errors.New("cannot use Secure Boot with IDE or the pc machine: it needs q35")
 	case o.Firmware == Secure && len(o.KernelArgs) > 0:
 		return errors.New("cannot add kernel arguments under Secure Boot: put them in the image's kernel_args")
@@ -103,11 +108,14 @@ func (o Options) checkMachine() error {
 }
 
 func (o Options) withDefaults() Options {
+	if o.Arch == "" {
+		o.Arch = archOf(o.Image.Path)
+	}
 	if o.Machine == "" && o.usesIDE() {
 		o.Machine = "pc"
 	}
-	o.Machine = cmp.Or(o.Machine, "q35")
-	o.Firmware = cmp.Or(o.Firmware, BIOS)
+	o.Machine = cmp.Or(o.Machine, boards[o.Arch].machine)
+	o.Firmware = cmp.Or(o.Firmware, boards[o.Arch].firmware)
 	o.CPUs = cmp.Or(o.CPUs, min(2, runtime.NumCPU()))
 	o.MemoryMiB = cmp.Or(o.MemoryMiB, 1024)
 	o.Console = cmp.Or(o.Console, io.Discard)

@@ -2,6 +2,7 @@ package vm
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -9,13 +10,10 @@ import (
 	"os/exec"
 	"runtime"
 	"strings"
-	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/routerd-iso/routerd-iso/internal/platform"
 )
-
-const qemuProgram = "qemu-system-x86_64"
 
 // command is a QEMU command line, with the open files that it mentions.
 type command struct {
@@ -33,11 +31,10 @@ func (c *command) pass(f *os.File) int {
 
 // file returns a path at which QEMU finds data.
 func (c *command) file(data []byte) (string, error) {
-	fd, err := unix.MemfdCreate("routerd-iso", unix.MFD_CLOEXEC)
+	f, err := platform.MemoryFile()
 	if err != nil {
 		return "", fmt.Errorf("cannot make a file in memory: %w", err)
 	}
-	f := os.NewFile(uintptr(fd), "memory")
 	path := fmt.Sprintf("/proc/self/fd/%d", c.pass(f))
 	_, err = f.Write(data)
 	return path, err
@@ -45,14 +42,13 @@ func (c *command) file(data []byte) (string, error) {
 
 // socket returns the descriptor of a stream socket in QEMU, and our end of it.
 func (c *command) socket() (int, net.Conn, error) {
-	fds, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	ours, theirs, err := platform.SocketPair()
 	if err != nil {
 		return 0, nil, fmt.Errorf("cannot make a socket for QEMU: %w", err)
 	}
-	ours := os.NewFile(uintptr(fds[0]), "ours")
 	defer ours.Close()
 	conn, err := net.FileConn(ours)
-	return c.pass(os.NewFile(uintptr(fds[1]), "QEMU's")), conn, err
+	return c.pass(theirs), conn, err
 }
 
 // channel adds a character device, and returns our end of it.
@@ -77,12 +73,12 @@ type process struct {
 	err  error
 }
 
-func (c *command) start() (*process, error) {
+func (c *command) start(b board) (*process, error) {
 	p := &process{done: make(chan struct{})}
 	var stderr bytes.Buffer
-	p.cmd = exec.Command(qemuProgram, c.args...)
+	p.cmd = exec.CommandContext(context.Background(), b.program, c.args...)
 	p.cmd.ExtraFiles, p.cmd.Stderr, p.cmd.WaitDelay = c.files, &stderr, time.Second
-	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	platform.Tether(p.cmd)
 	started := make(chan error)
 	go func() {
 		// Pdeathsig fires when the starting thread ends, so the thread stays ours.
@@ -99,7 +95,7 @@ func (c *command) start() (*process, error) {
 	}()
 	switch err := <-started; {
 	case errors.Is(err, exec.ErrNotFound):
-		return nil, errors.New("cannot find " + qemuProgram + ": run 'sudo apt-get install qemu-system-x86'")
+		return nil, fmt.Errorf("cannot find %s: run 'sudo apt-get install %s'", b.program, b.pkg)
 	case err != nil:
 		return nil, fmt.Errorf("cannot start QEMU: %w", err)
 	}

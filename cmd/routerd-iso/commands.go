@@ -19,6 +19,7 @@ func commands() []*cli.Command {
 		bundleCommand(),
 		keygenCommand(),
 		fleetCommand(),
+		deployCommand(),
 		rolloutCommand(),
 		serveCommand(),
 		statusCommand(),

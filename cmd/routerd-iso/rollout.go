@@ -14,6 +14,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/routerd-iso/routerd-iso/internal/monitor"
+	"github.com/routerd-iso/routerd-iso/internal/platform"
 	"github.com/routerd-iso/routerd-iso/internal/rollout"
 )
 
@@ -83,7 +84,8 @@ func rolloutOptions(c *cli.Context) (opts rollout.Options, err error) {
 
 // runPublish leaves the command the terminal, where ssh may ask for a passphrase.
 func runPublish(ctx context.Context, command string, output io.Writer) error {
-	cmd := exec.CommandContext(ctx, "sh", "-c", command)
+	line := platform.Shell(command)
+	cmd := exec.CommandContext(ctx, line[0], line[1:]...)
 	cmd.Stdout, cmd.Stderr = output, output
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 5*time.Second
 	// ssh's shared connection outlives a command that has succeeded, and keeps its output open.

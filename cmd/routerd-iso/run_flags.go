@@ -1,3 +1,5 @@
+//go:build linux
+
 package main
 
 import (
@@ -17,7 +19,8 @@ func runFlags() []cli.Flag {
 	return []cli.Flag{
 		&cli.StringFlag{Name: "seed", Usage: "attach the seed `FILE`", TakesFile: true},
 		&cli.StringSliceFlag{Name: "disk", Usage: "attach `FILE`: an ISO as a CD, anything else as a disk that the guest can write", TakesFile: true, KeepSpace: true},
-		&cli.StringFlag{Name: "firmware", Value: "bios", Usage: "`FIRMWARE`: bios, uefi, or secure for Secure Boot"},
+		&cli.StringFlag{Name: "firmware", Usage: "`FIRMWARE`: bios, uefi, or secure for Secure Boot", DefaultText: "bios, or uefi for arm64"},
+		&cli.StringFlag{Name: "arch", Usage: "the machine's `ARCH`: amd64 or arm64", DefaultText: "the image's"},
 		&cli.StringFlag{Name: "media", Usage: "attach the image as `MEDIA`: cdrom, disk or usb", DefaultText: "cdrom for an ISO, else disk"},
 		&cli.StringFlag{Name: "serve", Usage: "show `DIR` to the guest as " + vm.ServerURL + "/", TakesFile: true},
 		&cli.BoolFlag{Name: "internet", Usage: "let the guest reach whatever this host can"},
@@ -34,7 +37,7 @@ func runFlags() []cli.Flag {
 		&cli.StringFlag{Name: "memory", Value: "1024", Usage: "`SIZE` of memory in MiB, or with M or G"},
 		&cli.StringFlag{Name: "cpu", Usage: "QEMU's CPU `MODEL`, such as kvm64"},
 		&cli.IntFlag{Name: "cpus", Usage: "`NUMBER` of CPUs", DefaultText: "2"},
-		&cli.StringFlag{Name: "machine", Usage: "QEMU's machine `TYPE`", DefaultText: "q35, or pc with IDE"},
+		&cli.StringFlag{Name: "machine", Usage: "QEMU's machine `TYPE`", DefaultText: "q35; pc with IDE; virt for arm64"},
 		accelFlag(),
 	}
 }
@@ -54,6 +57,7 @@ func checkTimeout(c *cli.Context) error {
 func machineOptions(c *cli.Context) (vm.Options, error) {
 	opts := vm.Options{
 		Disks:      extraDisks(c),
+		Arch:       c.String("arch"),
 		Firmware:   vm.Firmware(c.String("firmware")),
 		Accel:      vm.Accel(c.String("accel")),
 		Machine:    c.String("machine"),

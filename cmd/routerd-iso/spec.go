@@ -1,3 +1,5 @@
+//go:build linux
+
 package main
 
 import (
@@ -17,6 +19,7 @@ func specFlags() []cli.Flag {
 		&cli.StringFlag{Name: "file", Aliases: []string{"f"}, Usage: "read the spec from `FILE`", DefaultText: spec.DefaultFile, TakesFile: true},
 		&cli.StringFlag{Name: "distro", Usage: "build `DISTRO`: ubuntu or debian", DefaultText: "ubuntu"},
 		&cli.StringFlag{Name: "suite", Usage: "build `SUITE`: noble, jammy, resolute, trixie or bookworm"},
+		&cli.StringFlag{Name: "arch", Usage: "build for `ARCH`: amd64 or arm64", DefaultText: "amd64"},
 		&cli.StringSliceFlag{Name: "feature", Usage: "add the extra `WORD` to the spec's: " + strings.Join(feature.Words(), ", ")},
 		&cli.StringFlag{Name: "mirror", Usage: "fetch packages from `URL`"},
 		&cli.StringFlag{Name: "security-mirror", Usage: "fetch security updates from `URL`"},
@@ -50,7 +53,7 @@ func loadSpec(c *cli.Context) (*spec.Spec, error) {
 		}
 		for name, value := range map[string]*string{
 			"distro": &s.Distro, "suite": &s.Suite, "mirror": &s.Mirror, "security-mirror": &s.SecurityMirror, "keyring": &s.Keyring,
-			"engine": &s.Engine, "release": &s.Release, "payload": &s.Payload, "payload-sha256": &s.PayloadSHA256,
+			"arch": &s.Arch, "engine": &s.Engine, "release": &s.Release, "payload": &s.Payload, "payload-sha256": &s.PayloadSHA256,
 		} {
 			if c.IsSet(name) {
 				*value = c.String(name)

@@ -11,8 +11,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 )
 
 // StagingPrefix starts the name of whatever is not yet, or no longer, in force.
@@ -57,7 +56,7 @@ func Symlink(target, path string) error {
 // Blame returns err as one of a write to path, and not to the interim file that
 // the system named.
 func Blame(path string, err error) error {
-	if errno, ok := errors.AsType[unix.Errno](err); ok {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		err = errno
 	}
 	return &fs.PathError{Op: "write", Path: path, Err: err}

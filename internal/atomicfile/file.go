@@ -6,8 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 
-	"golang.org/x/sys/unix"
+	"github.com/routerd-iso/routerd-iso/internal/platform"
 )
 
 // File is a file in the making. Its maker defers Discard, and calls Commit on success.
@@ -21,7 +22,7 @@ type File struct {
 // allows, it has no name until Commit, so that even kill -9 leaves nothing behind.
 func Create(path string, mode fs.FileMode) (*File, error) {
 	dir := filepath.Dir(path)
-	unnamed, err := os.OpenFile(dir, os.O_RDWR|unix.O_TMPFILE, 0o600)
+	unnamed, err := platform.CreateUnnamed(dir)
 	if err != nil {
 		return CreateIn(dir, path, mode)
 	}
@@ -76,7 +77,7 @@ func (f *File) Commit(d Durability) error {
 func (f *File) rename() error {
 	if f.temp == "" {
 		temp := tempName(filepath.Dir(f.path))
-		if err := unix.Linkat(unix.AT_FDCWD, f.TempPath(), unix.AT_FDCWD, temp, unix.AT_SYMLINK_FOLLOW); err != nil {
+		if err := platform.Name(f.TempPath(), temp); err != nil {
 			return err
 		}
 		f.temp = temp
@@ -100,7 +101,7 @@ func (f *File) renameDurably() error {
 	}
 	err := syncPath(filepath.Dir(f.path))
 	// Not every folder can be opened or synced, and the file is in place by now.
-	if errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+	if errors.Is(err, fs.ErrPermission) || errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
 		return nil
 	}
 	return err

@@ -7,7 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"github.com/routerd-iso/routerd-iso/internal/platform"
 )
 
 // Steps makes a change of several files one step at a time, so that a test can
@@ -85,7 +85,7 @@ func (s Steps) Replace(path string, fill func(staging string) error, swap func(s
 // that has content.
 func (s Steps) Exchange(staging, path string) error {
 	return s.Do("exchange", path, func() error {
-		err := unix.Renameat2(unix.AT_FDCWD, staging, unix.AT_FDCWD, path, unix.RENAME_EXCHANGE)
+		err := platform.Exchange(staging, path)
 		if errors.Is(err, fs.ErrNotExist) {
 			return os.Rename(staging, path)
 		}

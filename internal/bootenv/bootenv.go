@@ -34,6 +34,10 @@ const (
 	TrialArg = "routerd.trial"
 )
 
+// TrialArgs turn into a restart whatever would otherwise stop the kernel for good.
+// GRUB adds them for a trial, and EndTrial undoes them.
+const TrialArgs = "panic=10 oops=panic softlockup_panic=1 hung_task_panic=1 nmi_watchdog=panic"
+
 // Slot is one of the two places for an image.
 type Slot string
 

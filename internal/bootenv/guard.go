@@ -1,3 +1,5 @@
+//go:build linux
+
 package bootenv
 
 import (
@@ -17,10 +19,6 @@ import (
 const GuardName = "@routerd-trial"
 
 const guardFile = "/run/routerd-live/trial.pid"
-
-// TrialArgs turn into a restart whatever would otherwise stop the kernel for good.
-// GRUB adds them for a trial, and EndTrial undoes them.
-const TrialArgs = "panic=10 oops=panic softlockup_panic=1 hung_task_panic=1 nmi_watchdog=panic"
 
 // StartGuard starts the process that ends a trial after so many seconds. It runs from
 // the initramfs, and so needs nothing of the image that is on trial.

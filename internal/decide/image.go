@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"strings"
 	"time"
 
@@ -67,7 +68,7 @@ func (f *Facts) CanUpgrade() error {
 func (f *Facts) TryIdleSlot(within time.Duration) func(*bootenv.Env) {
 	within = cmp.Or(within, defaultProof+cmp.Or(f.Identity.Config.ConfirmTimeout, f.Limits.Confirm))
 	running, seen, excused := f.Slots.Running, f.orderedImage(), ""
-	for _, fault := range f.Record.Run.Faults {
+	for _, fault := range f.troubles(f.Record.Run) {
 		if !fault.fatal() && len(excused) < 60 {
 			excused += fault.tag()
 		}
@@ -76,6 +77,15 @@ func (f *Facts) TryIdleSlot(within time.Duration) func(*bootenv.Env) {
 		env.Default, env.Next, env.Tried, env.Why = running, running.Other(), running.Other(), ""
 		env.Seconds, env.Excused, env.Seen = int(within/time.Second), excused, seen
 	}
+}
+
+// troubles are the faults of a run, and what else an image could be to blame for.
+func (f *Facts) troubles(run *Run) []Fault {
+	all := slices.Clone(run.Faults)
+	if f.Seed.Missing {
+		all = append(all, Fault{Key: "seed", Problem: diag.Problem{Message: "it cannot read its seed"}})
+	}
+	return all
 }
 
 // tag stands for a fault in the few bytes that the boot order has.
@@ -144,13 +154,17 @@ func (d *Desired) judgeImage(f *Facts) {
 		return
 	}
 	timeUp := f.Now-f.Done.Handover.At-run.Paused >= cmp.Or(f.Identity.Config.ConfirmTimeout, f.Limits.Confirm)
-	switch why := d.imageFault(f); {
-	case why == "" && run.Checked >= max(run.Answered, f.Done.Handover.At)+f.Limits.Steady:
-		d.Env.Default, d.Env.Tried, d.Env.Why = s.Running, "", ""
-		if !s.onTrial() {
-			d.Env.Tried, d.Env.Why, d.Env.Seen = s.Env.Default, "GRUB could not load it, or was told to pass it over", f.orderedImage()
+	why, steady := d.imageFault(f), run.Checked >= max(run.Answered, f.Done.Handover.At)+f.Limits.Steady
+	switch {
+	case !s.onTrial():
+		// There is nothing better to go back to.
+		if steady && !slices.ContainsFunc(run.Faults, Fault.fatal) {
+			d.Env.Default, d.Env.Tried, d.Env.Seen = s.Running, s.Env.Default, f.orderedImage()
+			d.Env.Why = cmp.Or(s.Env.Why, "GRUB could not load it, or was told to pass it over")
 		}
-	case why != "" && s.onTrial() && (timeUp || run.has(keyExiting)):
+	case why == "" && steady:
+		d.Env.Default, d.Env.Tried, d.Env.Why = s.Running, "", ""
+	case why != "" && (timeUp || run.has(keyExiting)):
 		d.Env.Why, d.Reboot = cmp.Or(s.Env.Why, why), true
 	}
 }
@@ -158,7 +172,7 @@ func (d *Desired) judgeImage(f *Facts) {
 // imageFault says what works worse than on the image before, or returns "".
 func (d *Desired) imageFault(f *Facts) string {
 	s, run := f.Slots, d.Record.Run
-	for _, fault := range run.Faults {
+	for _, fault := range f.troubles(run) {
 		if !strings.Contains(s.Env.Excused, fault.tag()) || fault.fatal() {
 			return fault.Problem.Message
 		}
@@ -166,6 +180,8 @@ func (d *Desired) imageFault(f *Facts) string {
 	switch {
 	case f.Notes.all().Has(code.MediumDamaged):
 		return "its slot is damaged"
+	case f.Notes.all().Has(code.BootstrapDied):
+		return "its routerd-bootstrap died"
 	case !f.HasStateDisk:
 		return "it cannot use the state disk"
 	case !run.Routerd && (f.Image.HasRouterd || d.Record.Proven != nil):

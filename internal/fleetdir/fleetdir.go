@@ -6,12 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
 	"path"
 
-	"github.com/gofrs/flock"
-
 	"github.com/routerd-iso/routerd-iso/internal/order"
+	"github.com/routerd-iso/routerd-iso/internal/platform"
 )
 
 // The names in the folder. No hostname has an underscore, so no node's folder can take one that does.
@@ -31,7 +29,7 @@ func Staged(hostname string) string { return path.Join(stagedDir, hostname) }
 
 // Lock keeps every other run out of a folder until unlock is called, or the process ends.
 func Lock(dir string) (unlock func(), err error) {
-	lock := flock.New(dir, flock.SetFlag(os.O_RDONLY))
+	lock := platform.DirLock(dir)
 	locked, err := lock.TryLock()
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
@@ -46,5 +44,5 @@ func Lock(dir string) (unlock func(), err error) {
 
 // Busy is the error for a folder that another run has.
 func Busy(dir string) error {
-	return fmt.Errorf("cannot use %s: another run of fleet or rollout is using it; run this again when that has ended", dir)
+	return fmt.Errorf("cannot use %s: another run of fleet or rollout is using it, or one of deploy; run this again when that has ended", dir)
 }

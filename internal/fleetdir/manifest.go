@@ -44,8 +44,22 @@ type Node struct {
 	MACs       []string        `json:"macs,omitempty"`
 	StateBytes int64           `json:"state_bytes,omitempty"`
 	HostKey    string          `json:"host_key,omitempty"`
+	PVE        *PVE            `json:"pve,omitempty"`
 	Following
 	Files []File `json:"files"`
+}
+
+// PVE is how a node's VM is set up on Proxmox VE.
+type PVE struct {
+	Node          string `json:"node,omitempty"`
+	Memory        int    `json:"memory,omitempty"`
+	Cores         int    `json:"cores,omitempty"`
+	ISOStorage    string `json:"iso_storage"`
+	DiskStorage   string `json:"disk_storage"`
+	ImportStorage string `json:"import_storage,omitempty"`
+	SeedSlot      string `json:"seed_slot"`
+	ConfigSlot    string `json:"config_slot"`
+	StateSlot     string `json:"state_slot"`
 }
 
 // Following is what the manifest says of a follower.

@@ -117,7 +117,7 @@ func (t *Target) fill(ctx context.Context, slot bootenv.Slot) (string, error) {
 		return "", err
 	}
 	device := t.partition(t.layout.Slot(slot))
-	if err := mkfs.Ext4On(ctx, device, slot.Name(), rand.Text(), ""); err != nil {
+	if err := mkfs.Ext4On(ctx, device, slot.Name()); err != nil {
 		return "", err
 	}
 	return "files", mounted(device, func(dir string) error { return medium.CopyFiles(dir, os.DirFS(imageinfo.NodeMedium)) })
@@ -126,7 +126,7 @@ func (t *Target) fill(ctx context.Context, slot bootenv.Slot) (string, error) {
 func (t *Target) fillState(ctx context.Context, carry func(dir string) error) error {
 	device := t.partition(t.layout.State)
 	if _, err := media.Probe(t.layout.State.Of(t.disk)); errors.Is(err, media.ErrUnknown) {
-		if err := mkfs.Ext4On(ctx, device, plan.StateLabel, rand.Text(), ""); err != nil {
+		if err := mkfs.Ext4On(ctx, device, plan.StateLabel); err != nil {
 			return err
 		}
 	}

@@ -1,15 +1,11 @@
 package mkfs
 
 import (
-	"bytes"
-	"context"
+	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"strconv"
-	"strings"
+	"hash/crc32"
+	"slices"
 )
 
 // MinExt4Size is the smallest ext4 with room for a journal and some files.
@@ -26,112 +22,171 @@ type Ext4Options struct {
 	Files Files
 }
 
-// Ext4 replaces the content of the file at path, which may not exist yet,
-// with an ext4 filesystem. The file is sparse.
-//
-// It runs mke2fs, since a state disk has to last for years of power cuts, and
-// go-diskfs's filesystems neither repeat nor satisfy e2fsck at every size.
-func Ext4(ctx context.Context, path string, opts Ext4Options) error {
+const (
+	groupBlocks    = 8 * sparseBlock
+	inodeSize      = 256
+	descriptorSize = 64
+	// maxInodes fill a group's share, at one for each 16 KiB.
+	maxInodes = groupBlocks / 4
+)
+
+// ext4 is a filesystem in the making, with the features that Ext4On asks for. Each group
+// starts with its own tables, and has its used blocks in one run from there.
+type ext4 struct {
+	*Sparse
+	uuid []byte
+	// total counts blocks, and inodes those of one group.
+	total, inodes int
+	// table is the length of the group descriptors in blocks, and spare the room for them to grow.
+	table, spare int
+	groups       []group
+}
+
+type group struct{ start, size, used, inodes, dirs int }
+
+// Ext4 returns an ext4 filesystem with a journal, which a kernel can grow while it is mounted.
+func Ext4(opts Ext4Options) (*Sparse, error) {
 	dirs, err := opts.Files.tree()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	inodes, needed := 0, int64(MinExt4Size)
+	needed := int64(MinExt4Size)
 	for _, dir := range dirs {
 		for _, child := range dir.children {
-			inodes, needed = inodes+1, needed+int64(len(child.data))*5/4+16<<10
+			needed += int64(len(child.data))*5/4 + 16<<10
 		}
 	}
-	if opts.Size == 0 {
-		opts.Size = (needed>>20 + 1) << 20
+	if opts.Size = cmp.Or(opts.Size, (needed>>20+1)<<20); opts.Size < MinExt4Size || opts.Size > 1<<40 {
+		return nil, fmt.Errorf("cannot make an ext4 disk of %d bytes: the least is %dM, and the most 1T", opts.Size, MinExt4Size>>20)
 	}
-	if opts.Size < MinExt4Size {
-		return fmt.Errorf("cannot make an ext4 disk of %d bytes: the least is %dM", opts.Size, MinExt4Size>>20)
-	}
-	stage, err := os.MkdirTemp("", "routerd-iso-ext4-")
+	sum := sha256.Sum256([]byte(opts.Label + "\x00" + opts.ID))
+	e := &ext4{Sparse: newSparse(opts.Size), uuid: sum[:16]}
+	e.layOut()
+	journal, err := e.fill(dirs)
 	if err != nil {
-		return fmt.Errorf("cannot make an ext4 disk: %w", err)
+		return nil, fmt.Errorf("cannot make an ext4 disk of %d bytes: %w", opts.Size, err)
 	}
-	defer os.RemoveAll(stage)
-	if err := prepareExt4(path, stage, opts); err != nil {
-		return fmt.Errorf("cannot make an ext4 disk: %w", err)
-	}
-	if inodes == 0 {
-		return Ext4On(ctx, path, opts.Label, opts.ID, "")
-	}
-	if err := Ext4On(ctx, path, opts.Label, opts.ID, stage); err != nil {
-		return err
-	}
-	return e2fsprogs(ctx, resetInodes(inodes), "debugfs", "-w", "-f", "-", "--", path)
+	e.finish(opts.Label, journal)
+	return e.Sparse, nil
 }
 
-func prepareExt4(path, stage string, opts Ext4Options) error {
-	for name, data := range opts.Files {
-		name = filepath.Join(stage, name)
-		if err := os.MkdirAll(filepath.Dir(name), 0o700); err != nil {
-			return err
-		}
-		if err := os.WriteFile(name, data, 0o600); err != nil {
-			return err
-		}
+func (e *ext4) layOut() {
+	// A last group that could hold little but its tables is left out.
+	if e.total = int(e.Size / sparseBlock); e.total > groupBlocks && e.total%groupBlocks < 2048 {
+		e.total -= e.total % groupBlocks
 	}
-	if err := os.WriteFile(path, nil, 0o600); err != nil {
-		return err
+	count := blocks(e.total, groupBlocks)
+	e.inodes, e.table = min(maxInodes, e.total/4)&^15, blocks(count*descriptorSize, sparseBlock)
+	e.spare = min(1024, blocks(blocks(min(e.total*1024, 1<<32), groupBlocks)*descriptorSize, sparseBlock)-e.table)
+	for g := range count {
+		start := g * groupBlocks
+		e.groups = append(e.groups, group{start: start, size: min(groupBlocks, e.total-start), used: e.head(g) + 2 + e.inodes*inodeSize/sparseBlock})
 	}
-	return os.Truncate(path, opts.Size)
 }
 
-// Ext4On fills a device, or a file that has its size, with an ext4 filesystem that
-// holds the content of the folder from, unless that is "".
-//
-// It spells out every choice, so that neither the host's mke2fs.conf nor a newer
-// default changes the bytes or outruns a node's kernel or boot loader.
-func Ext4On(ctx context.Context, path, label, id, from string) error {
-	sum := sha256.Sum256([]byte(label + "\x00" + id))
-	uuid := fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
-	// Unlike a new file, a device may hold an earlier journal, which must not be replayed.
-	lazy := "1"
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		lazy = "0"
+// head is how many blocks come before a group's two bitmaps and its inodes.
+func (e *ext4) head(g int) int {
+	for _, base := range []int{3, 5, 7} {
+		power := 1
+		for power < g {
+			power *= base
+		}
+		if g == 0 || power == g {
+			return 1 + e.table + e.spare
+		}
 	}
-	args := []string{
-		"-q", "-F", "-b", "4096", "-I", "256", "-i", "16384", "-m", "0", "-L", label, "-U", uuid,
-		"-O", "none,has_journal,ext_attr,resize_inode,dir_index,filetype,extent,64bit,flex_bg,sparse_super,large_file,huge_file,dir_nlink,extra_isize,metadata_csum",
-		"-E", "hash_seed=" + uuid + ",root_owner=0:0,nodiscard,lazy_itable_init=1,lazy_journal_init=" + lazy + ",no_copy_xattrs",
-	}
-	if from != "" {
-		args = append(args, "-d", from)
-	}
-	return e2fsprogs(ctx, "", "mke2fs", append(args, "--", path)...)
+	return 0
 }
 
-// resetInodes is the debugfs script that drops the owners and times that mke2fs
-// copied from the staged files. Their inodes follow lost+found's.
-func resetInodes(count int) string {
-	const firstInode = 12
-	var script strings.Builder
-	for inode := firstInode; inode < firstInode+count; inode++ {
-		fmt.Fprintf(&script, "sif <%[1]d> uid 0\nsif <%[1]d> gid 0\n", inode)
-		for _, field := range []string{"atime", "ctime", "mtime"} {
-			fmt.Fprintf(&script, "sif <%d> %s @%d\n", inode, field, stamp.Unix())
-		}
-	}
-	return script.String()
+// checksum is CRC-32C without its usual inversions, going on from seed.
+func checksum(seed uint32, parts ...[]byte) uint32 {
+	return ^crc32.Update(^seed, crc32.MakeTable(crc32.Castagnoli), slices.Concat(parts...))
 }
 
-func e2fsprogs(ctx context.Context, input, program string, args ...string) error {
-	for _, candidate := range []string{program, "/usr/sbin/" + program, "/sbin/" + program} {
-		path, err := exec.LookPath(candidate)
-		if err != nil {
-			continue
-		}
-		cmd := exec.CommandContext(ctx, path, args...)
-		cmd.Env = []string{"LC_ALL=C", "MKE2FS_CONFIG=" + os.DevNull, "E2FSPROGS_FAKE_TIME=" + strconv.FormatInt(stamp.Unix(), 10)}
-		cmd.Stdin = strings.NewReader(input)
-		if output, err := cmd.CombinedOutput(); err != nil {
-			return fmt.Errorf("cannot make an ext4 disk: %s: %w: %s", program, err, bytes.TrimSpace(output))
-		}
-		return nil
+func (e *ext4) seed() uint32 { return checksum(^uint32(0), e.uuid) }
+
+// fields are the numbers of a record, by their offsets.
+type fields map[int]int
+
+func (f fields) put32(record []byte) {
+	for offset, value := range f {
+		le.PutUint32(record[offset:], uint32(value))
 	}
-	return fmt.Errorf("cannot make an ext4 disk: %s is missing; run 'sudo apt-get install e2fsprogs'", program)
+}
+
+func (f fields) put16(record []byte) {
+	for offset, value := range f {
+		le.PutUint16(record[offset:], uint16(value))
+	}
+}
+
+// bitmap marks the first used bits, and those past the end of what it describes.
+func bitmap(used, end int) []byte {
+	bits := slices.Repeat([]byte{0xff}, sparseBlock)
+	for i := used; i < end; i++ {
+		bits[i/8] &^= 1 << (i % 8)
+	}
+	return bits
+}
+
+// describe writes the bitmaps of a group that needs them, and returns its descriptor.
+func (e *ext4) describe(g int) []byte {
+	const inodesUnused, blocksUnused = 1, 2
+	record, group, flags := make([]byte, descriptorSize), e.groups[g], inodesUnused|blocksUnused
+	at := group.start + e.head(g)
+	if group.inodes > 0 {
+		bits := bitmap(group.inodes, e.inodes)
+		sum := int(checksum(e.seed(), bits[:e.inodes/8]))
+		fields{0x1a: sum, 0x3a: sum >> 16}.put16(record)
+		e.write(at+1, bits)
+		flags &^= inodesUnused
+	}
+	if group.start+group.used > at+2+e.inodes*inodeSize/sparseBlock || g == len(e.groups)-1 {
+		bits := bitmap(group.used, group.size)
+		sum := int(checksum(e.seed(), bits))
+		fields{0x18: sum, 0x38: sum >> 16}.put16(record)
+		e.write(at, bits)
+		flags &^= blocksUnused
+	}
+	fields{0: at, 4: at + 1, 8: at + 2}.put32(record)
+	fields{0xc: group.size - group.used, 0xe: e.inodes - group.inodes, 0x10: group.dirs, 0x12: flags, 0x1c: e.inodes - group.inodes}.put16(record)
+	fields{0x1e: int(checksum(e.seed(), le.AppendUint32(nil, uint32(g)), record))}.put16(record)
+	return record
+}
+
+// finish writes the descriptors and the superblock, with their copies.
+func (e *ext4) finish(label string, journal []byte) {
+	var table []byte
+	freeBlocks, freeInodes, now := 0, 0, int(stamp.Unix())
+	for g, group := range e.groups {
+		table = append(table, e.describe(g)...)
+		freeBlocks, freeInodes = freeBlocks+group.size-group.used, freeInodes+e.inodes-group.inodes
+	}
+	const (
+		compatible   = 0x3c  // has_journal, ext_attr, resize_inode, dir_index
+		incompatible = 0x2c2 // filetype, extent, 64bit, flex_bg
+		readOnly     = 0x46b // sparse_super, large_file, huge_file, dir_nlink, extra_isize, metadata_csum
+	)
+	super := make([]byte, 1024)
+	fields{
+		0: e.inodes * len(e.groups), 4: e.total, 0xc: freeBlocks, 0x10: freeInodes, 0x18: 2, 0x1c: 2, 0x20: groupBlocks, 0x24: groupBlocks, 0x28: e.inodes,
+		0x30: now, 0x40: now, 0x108: now, 0x4c: 1, 0x54: lostInode, 0x5c: compatible, 0x60: incompatible, 0x64: readOnly, 0xe0: journalInode,
+		0x100: 0xc, // user_xattr and acl
+		0x160: 1,   // Names are hashed as signed bytes.
+	}.put32(super)
+	fields{0x36: 0xffff, 0x38: 0xef53, 0x3a: 1, 0x3c: 1, 0x58: inodeSize, 0xce: e.spare, 0xfe: descriptorSize, 0x15c: extraSize, 0x15e: extraSize}.put16(super)
+	super[0xfc], super[0xfd], super[0x175] = 1, 1, 1 // half MD4, a copy of the journal's inode, CRC-32C
+	copy(super[0x68:], e.uuid)
+	copy(super[0xec:], e.uuid)
+	copy(super[0x78:0x88], label)
+	copy(super[0x10c:], slices.Concat(journal[0x28:0x64], make([]byte, 4), journal[4:8]))
+	for g, group := range e.groups {
+		if e.head(g) > 0 {
+			fields{0x5a: g}.put16(super)
+			le.PutUint32(super[0x3fc:], checksum(^uint32(0), super[:0x3fc]))
+			// The first follows the room for a boot sector.
+			e.write(group.start, append(make([]byte, 1024*max(0, 1-g)), super...))
+			e.write(group.start+1, table)
+		}
+	}
 }

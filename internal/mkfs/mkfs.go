@@ -1,9 +1,9 @@
 // Package mkfs writes filesystems whose bytes depend only on their content.
 //
-// ISO 9660 and FAT are written here, in memory. go-diskfs stages an ISO's files
+// ISO 9660, FAT and ext4 are written here, in memory, and so alike on any system. go-diskfs stages an ISO's files
 // in a folder, which costs 3 ms a seed, breaks Joliet, and stamps both formats
 // with the clock unless the process's environment says otherwise. Its FAT also
-// fails fsck.vfat, with a lost cluster.
+// fails fsck.vfat, with a lost cluster, and its ext4 neither repeats nor passes e2fsck at every size.
 package mkfs
 
 import (

@@ -67,7 +67,7 @@ func review(nodes []*Node, reports []monitor.Node, waited time.Duration, overdue
 			n.Reason = status.Printable(reason + errorsOf(report))
 			fmt.Fprintf(opts.Progress, "%s: %s\n", n.Hostname, n.Reason)
 		} else if state == OK && n.State != OK {
-			fmt.Fprintf(opts.Progress, "%s: ok\n", n.Hostname)
+			fmt.Fprintf(opts.Progress, "%s: ok%s\n", n.Hostname, status.Printable(otherImage(report)))
 		}
 		n.State = state
 	}
@@ -116,4 +116,14 @@ func errorsOf(report *monitor.Node) string {
 		}
 	}
 	return text.String()
+}
+
+// otherImage says why a node that is ok does not run its order's image, or returns "".
+func otherImage(report *monitor.Node) string {
+	for _, p := range report.Problems {
+		if p.Code == code.ImageNotInstalled || p.Code == code.ImageRolledBack {
+			return ", but " + p.Message
+		}
+	}
+	return ""
 }

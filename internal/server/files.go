@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/routerd-iso/routerd-iso/internal/platform"
 )
 
 // slowestReader is the rate, in bytes a second, below which a download is given up.
@@ -70,7 +72,7 @@ func (s *Server) mayShow(mode fs.FileMode) error {
 
 func sendFile(w http.ResponseWriter, req *http.Request, f *os.File, info fs.FileInfo) {
 	h := w.Header()
-	h.Set("ETag", `"`+stamp(info)+`"`)
+	h.Set("ETag", `"`+platform.Stamp(info)+`"`)
 	h.Set("Cache-Control", "no-cache")
 	h.Set("Content-Type", "application/octet-stream")
 	h.Set("X-Content-Type-Options", "nosniff")

@@ -1,12 +1,11 @@
 package server
 
 import (
-	"fmt"
-	"io/fs"
 	"os"
 	"sync"
-	"syscall"
 	"time"
+
+	"github.com/routerd-iso/routerd-iso/internal/platform"
 )
 
 // retryAfter is how long a failure to read unchanged files is believed.
@@ -53,14 +52,8 @@ func (r *reloader[T]) current() (T, error) {
 func (r *reloader[T]) stat() (stamps string) {
 	for _, path := range r.paths {
 		if info, err := os.Stat(path); err == nil {
-			stamps += stamp(info) + " "
+			stamps += platform.Stamp(info) + " "
 		}
 	}
 	return stamps
-}
-
-// stamp changes when a file does, even if it keeps its size and is given its old time.
-func stamp(info fs.FileInfo) string {
-	stat := info.Sys().(*syscall.Stat_t)
-	return fmt.Sprintf("%x-%x-%x", stat.Ino, stat.Size, stat.Ctim.Nano())
 }

@@ -13,13 +13,12 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
 	"github.com/routerd-iso/routerd-iso/internal/bootenv"
 	"github.com/routerd-iso/routerd-iso/internal/medium"
 	"github.com/routerd-iso/routerd-iso/internal/mkfs"
 	"github.com/routerd-iso/routerd-iso/internal/partition"
+	"github.com/routerd-iso/routerd-iso/internal/platform"
 )
 
 //go:embed grub.cfg.tmpl
@@ -45,7 +44,7 @@ func (l Layout) Fill(disk *os.File, slot bootenv.Slot, iso io.Reader) (string, e
 
 // Flush has what was written reach the disk, and what is read next come from there.
 func Flush(disk *os.File) error {
-	return cmp.Or(disk.Sync(), unix.Fadvise(int(disk.Fd()), 0, 0, unix.FADV_DONTNEED))
+	return cmp.Or(disk.Sync(), platform.DropCache(disk))
 }
 
 // Loaders describes what boots a disk.
@@ -86,7 +85,9 @@ func (l Layout) WriteLoaders(disk *os.File, loaders Loaders) error {
 func (l Layout) writeBIOSLoader(disk *os.File, from fs.FS) error {
 	const sector, codeSize = partition.Sector, 440
 	loader, err := medium.ReadSmall(from, medium.BIOSLoader, l.BIOS.Size)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil // Its architecture has no BIOS.
+	} else if err != nil {
 		return err
 	} else if len(loader) < 2*sector {
 		return errors.New(medium.BIOSLoader + " is cut short")
@@ -104,7 +105,8 @@ func (l Layout) writeBIOSLoader(disk *os.File, from fs.FS) error {
 
 // menu does without text/template, which would add megabytes to the node's program.
 func (l Loaders) menu(diskID string) []byte {
-	args := bootenv.DiskArg + "=" + diskID + " " + medium.CloudDiskArg
+	// With "gpt" the kernel turns to the second table if the first is damaged.
+	args := bootenv.DiskArg + "=" + diskID + " gpt " + medium.CloudDiskArg
 	if l.LockConsole {
 		args += " " + imageinfo.ConsoleArg + "=" + imageinfo.ConsoleLocked
 	}

@@ -45,7 +45,7 @@ func NewRecord(s status.Status, received time.Time, signedBy []byte) Record {
 		Received: received, SignedBy: signedBy,
 		Result: status.Result(name(string(s.Result))), Finished: s.Finished, Order: s.OrderVersion,
 		Config: name(s.Config.SHA256), ConfigSource: status.ConfigSource(name(string(s.Config.Source))), Proven: s.Config.Proven,
-		Image:    status.Image{Release: name(s.Image.Release), ID: name(s.Image.ID)},
+		Image:    status.Image{Release: name(s.Image.Release), ID: name(s.Image.ID), Slot: name(s.Image.Slot), SHA256: name(s.Image.SHA256)},
 		Problems: some(worstFirst(s.Problems), problem),
 		Routerd: status.Routerd{
 			Version: name(s.Routerd.Version), Phase: name(s.Routerd.Phase), Healthy: s.Routerd.Healthy, Issues: some(s.Routerd.Issues, sentence),

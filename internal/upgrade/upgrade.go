@@ -91,7 +91,7 @@ func (n Node) stage(ctx context.Context, r Request, try func(*bootenv.Env)) (res
 	if !installed {
 		return result, fmt.Errorf("%s no longer has the partitions of an installed disk", n.Disk)
 	}
-	idle, copyIn := newIdleSlot(disk, layout, n.Running), copyFile
+	idle, copyIn := newIdleSlot(disk, layout, n.Running), proof.copyFile
 	if r.isURL() {
 		copyIn = n.download
 	}
@@ -120,7 +120,8 @@ func (n Node) stage(ctx context.Context, r Request, try func(*bootenv.Env)) (res
 	})
 }
 
-func copyFile(_ context.Context, r Request, idle *idleSlot) (Result, error) {
+// copyFile checks the file first, so that a wrong one does not cost the image in the idle slot.
+func (p proof) copyFile(_ context.Context, r Request, idle *idleSlot) (Result, error) {
 	// Opening a named pipe would wait for ever.
 	info, err := os.Stat(r.From)
 	if err != nil || !info.Mode().IsRegular() {
@@ -134,6 +135,11 @@ func copyFile(_ context.Context, r Request, idle *idleSlot) (Result, error) {
 		return Result{}, errors.Unwrap(err)
 	}
 	defer f.Close()
+	if _, err := p.check(io.NewSectionReader(f, 0, info.Size())); err != nil {
+		return Result{}, err
+	} else if _, err := inspect(io.NewSectionReader(f, 0, info.Size())); err != nil {
+		return Result{}, err
+	}
 	size, err := io.CopyBuffer(io.NewOffsetWriter(idle, 0), io.LimitReader(f, info.Size()), make([]byte, 1<<20))
 	return Result{Size: size}, err
 }

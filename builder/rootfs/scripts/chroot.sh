@@ -37,6 +37,8 @@ make_boot_loaders() {
 	for package in "$build"/boot/*.deb; do dpkg-deb --extract "$package" /run/boot; done
 	grub=/run/boot/usr/lib/grub
 	mkdir "$BOOT_OUT"
+	cp "$grub"/*-efi-signed/gcd* /run/boot/usr/lib/shim/shim*.signed* "$BOOT_OUT"
+	[ -d "$grub/i386-pc" ] || return 0
 	libraries=$(find /run/boot -name 'libdevmapper.so*' -printf '%h:')/usr/lib
 	grub_image() {
 		LD_LIBRARY_PATH=$libraries /run/boot/usr/bin/grub-mkimage --directory="$grub/i386-pc" "$@" \
@@ -46,7 +48,7 @@ make_boot_loaders() {
 	# An installed disk has its menu on the EFI partition.
 	grub_image --format=i386-pc --prefix='(,gpt2)/boot/grub' --output=/run/boot/core.img fat ext2 loadenv regexp sleep
 	cat "$grub/i386-pc/boot.img" /run/boot/core.img >"$BOOT_OUT/disk.img"
-	cp "$grub/i386-pc/boot_hybrid.img" "$grub"/*-efi-signed/gcd* /run/boot/usr/lib/shim/shim*.signed* "$BOOT_OUT"
+	cp "$grub/i386-pc/boot_hybrid.img" "$BOOT_OUT"
 }
 
 has_unit() { [ -e "/lib/systemd/system/$1" ]; }

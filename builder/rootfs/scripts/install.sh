@@ -18,6 +18,7 @@ cd /tmp
 # In RAM, dpkg's syncs are free, and directory order does not depend on the host.
 mount -t tmpfs -o mode=755,size=100% tmpfs /tmp/root
 printf routerd-live >/proc/sys/kernel/hostname || hostname routerd-live
+sh -ec "$EMULATE"
 
 mkfifo /tmp/kernel-ready
 exec 3<&0 4>&1 </dev/null >&2

@@ -8,11 +8,12 @@ export DEBIAN_FRONTEND=noninteractive DEBCONF_NONINTERACTIVE_SEEN=true
 engine_mmdebstrap() {
 	# Older suites expect to find /usr merged already.
 	for dir in bin sbin lib lib64; do
+		[ "$dir" != lib64 ] || [ "$ARCH" = amd64 ] || continue
 		mkdir -p "$root/usr/$dir"
 		ln -s "usr/$dir" "$root/$dir"
 	done
 	mmdebstrap --verbose --mode=root --variant=apt --format=directory --architectures="$ARCH" \
-		--skip=check/empty --skip=check/signed-by --skip=cleanup/apt \
+		--skip=check/empty --skip=check/qemu --skip=check/signed-by --skip=cleanup/apt \
 		--aptopt='APT::Sandbox::User "root"' \
 		"$SUITE" "$root" "deb [trusted=yes] copy:///tmp/build $SUITE main"
 }

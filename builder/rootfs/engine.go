@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"os/user"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/routerd-iso/routerd-iso/builder/proc"
 )
@@ -23,20 +21,6 @@ const (
 	Debootstrap Engine = "debootstrap"
 )
 
-// sandbox prepares a command that runs as root, or as the root of a user
-// namespace, with its own mounts, processes and hostname, and no network.
-func sandbox(ctx context.Context, command ...string) *exec.Cmd {
-	if os.Geteuid() != 0 {
-		// Ubuntu's AppArmor policy grants user namespaces to mmdebstrap by name.
-		// From 25.04 it also confines unshare(1), so perl leaves the network instead.
-		leaveNetwork := fmt.Sprintf(`syscall(%d, %d) == 0 or die "unshare: $!\n"; exec @ARGV`, syscall.SYS_UNSHARE, syscall.CLONE_NEWNET)
-		return proc.Command(ctx, "mmdebstrap", append([]string{"--unshare-helper", "perl", "-e", leaveNetwork}, command...)...)
-	}
-	cmd := proc.Command(ctx, command[0], command[1:]...)
-	cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWNS | syscall.CLONE_NEWPID | syscall.CLONE_NEWUTS | syscall.CLONE_NEWIPC | syscall.CLONE_NEWNET
-	return cmd
-}
-
 // Check returns an error, with the remedy, if this user cannot run the engine here.
 func Check(ctx context.Context, engine Engine) error {
 	if _, err := proc.Find(string(engine)); err != nil {
@@ -48,7 +32,7 @@ func Check(ctx context.Context, engine Engine) error {
 	if _, err := proc.Find("newuidmap"); err != nil && os.Geteuid() != 0 {
 		return errors.New("cannot build as a plain user without newuidmap; run 'sudo apt-get install uidmap'")
 	}
-	probe := sandbox(ctx, "sh", "-c", "mount --make-rprivate / && mount -t tmpfs tmpfs /tmp && echo mounted")
+	probe := sandbox(ctx, false, "sh", "-c", "mount --make-rprivate / && mount -t tmpfs tmpfs /tmp && echo mounted")
 	probe.Dir = "/"
 	out, err := proc.Output(probe)
 	switch {
