@@ -9,6 +9,7 @@ OUT     ?= out
 DIST    ?= dist
 PREFIX  ?= /usr/local
 ISO     ?= $(OUT)/routerd-live.iso
+TARGETS ?= linux-amd64 linux-arm64 darwin-amd64 darwin-arm64 windows-amd64
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 
 HOST_DISTRO := $(shell . /etc/os-release 2>/dev/null && echo "$$ID")
@@ -59,8 +60,8 @@ install: $(if $(shell command -v go),programs cross-programs) ## install the pro
 	install -D -t "$(DESTDIR)$(PREFIX)/bin" $(addprefix $(BIN)/,$(PROGRAMS))
 	$(if $(wildcard $(BIN)/linux_$(OTHER_ARCH)/*),install -D -t "$(DESTDIR)$(PREFIX)/bin/linux_$(OTHER_ARCH)" $(BIN)/linux_$(OTHER_ARCH)/*)
 
-dist: programs ## write a release archive and a .deb into dist/: VERSION=
-	.ci/dist "$(VERSION)" "$(BIN)" "$(DIST)"
+dist: $(if $(filter windows-%,$(TARGETS)),host-dist) ## write the release's archives and .debs into dist/: VERSION= TARGETS=
+	.ci/dist "$(VERSION)" '-s -w $(STAMP)' "$(DIST)" $(TARGETS)
 
 test test-all: export ROUTERD_ISO_TEST_STRICT := 1
 test test-all: export ROUTERD_ISO_TEST_PAYLOAD := $(if $(PAYLOAD),$(shell realpath -m -- "$(PAYLOAD)"))
@@ -78,7 +79,7 @@ lint: host-test api $(TOOLS)/$(GOLANGCI_LINT)/golangci-lint $(TOOLS)/$(ACTIONLIN
 	go vet -tags system,slow ./... ./testdata/stand-in-routerd
 	"$(TOOLS)/$(GOLANGCI_LINT)/golangci-lint" run
 	"$(TOOLS)/$(ACTIONLINT)/actionlint" .github/workflows/*.yml docs/examples/github-actions.yml
-	shellcheck .ci/api .ci/run .ci/dist .ci/host-packages .ci/system-tests internal/bench/*.sh
+	shellcheck .ci/api .ci/run .ci/portable-tests .ci/dist .ci/host-packages .ci/system-tests internal/bench/*.sh
 
 api: $(TOOLS)/$(APIDIFF)/apidiff ## check that the exported Go API still fits the released one
 	.ci/api "$<"

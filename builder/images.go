@@ -97,7 +97,7 @@ func (b *build) manifest() (manifest.Manifest, error) {
 		Format: manifest.Format, Name: s.Name, Release: b.release(), Time: b.Time,
 		Distro: l.Distro, Suite: l.Suite, Arch: l.Arch, Kernel: l.KernelVersion(),
 		Inputs: manifest.Inputs{
-			LockSHA256: digest.Bytes(locked).SHA256, Engine: s.Engine, Features: l.Features, Keep: s.Keep, KernelArgs: s.KernelArgs,
+			LockSHA256: digest.Bytes(locked).SHA256, Engine: s.Engine, Features: l.Features, Keep: s.Keep, Hardware: s.Hardware, KernelArgs: s.KernelArgs,
 			LoginUser: s.LoginUser, TrustedKeys: b.trustedKeys, RequireSignature: s.RequireSignature,
 		},
 		Payload: b.payloadInfo, Programs: []guest.Program{b.bootstrap.Program}, Overlay: b.overlayFiles,

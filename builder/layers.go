@@ -96,11 +96,11 @@ func writeLayer(ctx context.Context, dir string, o layer.Options, fill func(laye
 
 func (b *build) buildBase(ctx context.Context) (err error) {
 	stored := b.layerOptions(baseLevel)
-	inputs := []any{stored, b.lock.Suite, b.lock.Kernel, b.lock.Packages, b.lock.BootPackages, b.Spec.Engine, b.toolSums[b.Spec.Engine], rootfs.Recipe(b.Spec.Keep)}
+	inputs := []any{stored, b.lock.Suite, b.lock.Kernel, b.lock.Packages, b.lock.BootPackages, b.Spec.Engine, b.toolSums[b.Spec.Engine], rootfs.Recipe(b.Spec.Keep), b.Spec.Hardware}
 	b.base, err = b.cached(ctx, "base", inputs, func(dir, workDir string) error {
 		d := newDownloads(b.lock.All())
 		o := rootfs.Options{
-			Target: b.selection.Target, Lock: b.lock, Engine: rootfs.Engine(b.Spec.Engine), Keep: b.Spec.Keep, Time: b.Time,
+			Target: b.selection.Target, Lock: b.lock, Engine: rootfs.Engine(b.Spec.Engine), Keep: b.Spec.Keep, Hardware: b.Spec.Hardware, Time: b.Time,
 			Fetch: d.wait, WorkDir: workDir, BootDir: dir, Log: b.Log,
 		}
 		return sideBySide(

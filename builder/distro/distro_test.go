@@ -28,7 +28,7 @@ func TestFind(t *testing.T) {
 	_, err := Find("ubuntu", "trixie", "")
 	testenv.WantError(t, err, `"ubuntu trixie"`, "debian trixie")
 	_, err = Find("", "", "riscv64")
-	testenv.WantError(t, err, "the only choice is amd64")
+	testenv.WantError(t, err, "the choices are amd64 and arm64")
 }
 
 func TestPickMirrors(t *testing.T) {

@@ -1,8 +1,8 @@
 // Package fleet turns a list of nodes into checked media and the commands that
 // attach them.
 //
-// Each node is prepared twice, once to check it and once to write it. So nothing
-// is written unless every node is valid, and memory holds only the nodes in hand.
+// Nothing is written unless every node is valid. Memory holds checked nodes up to a
+// limit, and the others are prepared again when their turn comes.
 package fleet
 
 import (
@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -109,6 +110,8 @@ type run struct {
 	isNew bool
 	// madeKeys holds a hostKey for each path, and images a *release for each digest.
 	madeKeys, images sync.Map
+	// held counts the bytes of the nodes that are kept between checking and writing.
+	held atomic.Int64
 }
 
 func (r *run) check(ctx context.Context, name string, data []byte) (problems diag.List, err error) {
@@ -138,6 +141,7 @@ func (r *run) check(ctx context.Context, name string, data []byte) (problems dia
 			names[i] = p.names()
 		}
 		onImage := image.check(ctx, c, p)
+		r.hold(m, p)
 		found[i], claims[i] = append(c.problems, onImage...), c.claims
 		return nil
 	})

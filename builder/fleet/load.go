@@ -50,6 +50,8 @@ type member struct {
 	// misread is set if a value could not be decoded, so that rules which
 	// involve several keys would report what is not wrong.
 	misread bool
+	// checked is nil unless it has been kept for writing.
+	checked *prepared
 }
 
 // IsCSV reports whether a file is a table of nodes, as text or in a workbook.

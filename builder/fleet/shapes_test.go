@@ -1,7 +1,9 @@
 package fleet
 
 import (
+	"archive/zip"
 	"fmt"
+	"io/fs"
 	"strings"
 	"testing"
 
@@ -27,6 +29,23 @@ func workbook(t *testing.T, change func(*excelize.File)) string {
 	data, err := book.WriteToBuffer()
 	must(t, err)
 	return data.String()
+}
+
+// asOpenpyxlWrites leaves a formula's cell without a type.
+func asOpenpyxlWrites(t *testing.T, book string) string {
+	in, err := zip.NewReader(strings.NewReader(book), int64(len(book)))
+	must(t, err)
+	var changed strings.Builder
+	out := zip.NewWriter(&changed)
+	for _, f := range in.File {
+		data, err := fs.ReadFile(in, f.Name)
+		must(t, err)
+		w, err := out.Create(f.Name)
+		must(t, err)
+		fmt.Fprint(w, strings.ReplaceAll(string(data), ` t="str"`, ""))
+	}
+	must(t, out.Close())
+	return changed.String()
 }
 
 func outputOf(t *testing.T, name string, files map[string]string) map[string]string {
@@ -79,9 +98,9 @@ func TestInventoriesThatCannotBeRead(t *testing.T) {
 		"nodes:5:2: ":                    set("B5", "many"),
 		"no sheet has a hostname column": set("A3", "Box"),
 		"cannot read the workbook":       whole[:len(whole)-30],
-		"C5 has a formula that was never": workbook(t, func(book *excelize.File) {
+		"C5 has a formula that was never": asOpenpyxlWrites(t, workbook(t, func(book *excelize.File) {
 			must(t, book.SetCellFormula("Nodes", "C5", "C4"))
-		}),
+		})),
 		`"Nodes" has a hostname column too`: workbook(t, func(book *excelize.File) {
 			must(t, book.SetSheetCol("Sheet1", "A1", &[]string{"hostname", "rt01"}))
 		}),

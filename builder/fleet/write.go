@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/routerd-iso/routerd-iso/builder/seed"
 	"github.com/routerd-iso/routerd-iso/internal/fleetdir"
 )
 
@@ -114,7 +115,26 @@ func dropped(previous map[string]fleetdir.Following, current []Change) (changes 
 	return changes
 }
 
+// hold keeps a checked node for writing, while there is room.
+func (r *run) hold(m *member, p *prepared) {
+	const room, overhead = 128 << 20, 4 << 10
+	if p == nil || r.checkOnly {
+		return
+	}
+	size := overhead + 2*len(p.seed.Files[seed.UserDataFile])
+	for _, f := range p.files {
+		size += len(f.data)
+	}
+	if p.source = nil; r.held.Add(int64(size)) <= room {
+		m.checked = p
+	}
+}
+
 func (r *run) prepareAgain(m *member) (*prepared, error) {
+	if p := m.checked; p != nil {
+		m.checked = nil
+		return p, p.render()
+	}
 	c := r.checker(m)
 	p := c.prepare()
 	if p == nil {

@@ -14,7 +14,7 @@ import (
 
 // nobleKernel has some drivers built in, and the rest as .ko.zst.
 var nobleKernel = kernelIndex{
-	builtin: "kernel/fs/squashfs/squashfs.ko\nkernel/drivers/block/loop.ko\nkernel/drivers/block/virtio_blk.ko\n",
+	builtin: "kernel/fs/squashfs/squashfs.ko\nkernel/drivers/block/loop.ko\nkernel/drivers/block/virtio_blk.ko\nkernel/drivers/md/dm-verity.ko\n",
 	dep: `kernel/fs/isofs/isofs.ko.zst:
 kernel/fs/overlayfs/overlay.ko.zst:
 kernel/drivers/ata/ahci.ko.zst: kernel/drivers/ata/libahci.ko.zst

@@ -93,7 +93,7 @@ func (s side) settings(image bool) map[string]string {
 	settings := map[string]string{"distro": s.Distro, "suite": s.Suite, "arch": s.Arch, "kernel": s.Kernel, "features": strings.Join(s.Inputs.Features, " ")}
 	if in := s.Inputs; image {
 		maps.Copy(settings, map[string]string{
-			"name": s.Name, "release": s.Release, "engine": in.Engine, "keep": strings.Join(in.Keep, " "), "console": in.Console,
+			"name": s.Name, "release": s.Release, "engine": in.Engine, "keep": strings.Join(in.Keep, " "), "hardware": in.Hardware, "console": in.Console,
 			"kernel_args": strings.Join(in.KernelArgs, " "), "login_user": in.LoginUser, "trusted_keys": strings.Join(in.TrustedKeys, " "),
 			"require_signature": strconv.FormatBool(in.RequireSignature),
 		})

@@ -54,6 +54,7 @@ type Inputs struct {
 	Engine           string   `json:"engine"`
 	Features         []string `json:"features,omitempty"`
 	Keep             []string `json:"keep,omitempty"`
+	Hardware         string   `json:"hardware,omitempty"`
 	Console          string   `json:"console,omitempty"`
 	KernelArgs       []string `json:"kernel_args,omitempty"`
 	StateSize        int64    `json:"state_size,omitempty"`

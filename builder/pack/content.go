@@ -5,6 +5,7 @@ import (
 	"compress/gzip"
 	"io"
 	"regexp"
+	"slices"
 	"sync"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
@@ -44,12 +45,18 @@ var secretSetting = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(?i)^[^#]*(private_?key|shared_?key|psk|password|passphrase|secret|token)["']?:[ \t]+["']?[^\s"'#{]`)
 })
 
+// mayNameSecret spares most lines secretSetting, which would be a third of the work on a fleet.
+func mayNameSecret(line []byte) bool {
+	line = bytes.ToLower(line)
+	return slices.ContainsFunc([]string{"key", "psk", "pass", "secret", "token"}, func(word string) bool { return bytes.Contains(line, []byte(word)) })
+}
+
 // InlineSecret warns of the first line of a router.yaml that seems to hold a secret.
 func InlineSecret(name string, config []byte) diag.List {
 	number := 0
 	for line := range bytes.Lines(config) {
 		number++
-		if userdata.SecretKind(string(line)) != "" || secretSetting().Match(line) {
+		if userdata.SecretKind(string(line)) != "" || mayNameSecret(line) && secretSetting().Match(line) {
 			p := diag.Warningf(code.SecretInConfig, "the config seems to hold a secret, so its bundle is readable only by you").
 				WithHint("serve it only over HTTPS and with access control, or deliver it on a config disk")
 			p.File, p.Line = name, number

@@ -35,7 +35,9 @@ type Options struct {
 	Engine Engine
 	// Keep names the Groups that are not trimmed away.
 	Keep []string
-	Time time.Time
+	// Hardware is "virtual" to leave out the drivers that no virtual machine needs.
+	Hardware string
+	Time     time.Time
 	// Fetch returns the path of a verified package.
 	Fetch func(context.Context, lock.Package) (string, error)
 	// WorkDir is an empty folder for the local repository.
@@ -85,7 +87,7 @@ func (r *repo) install(ctx context.Context, lifeline, signal *os.File, add func(
 	cmd.Env = append(cmd.Env,
 		"ENGINE="+string(r.Engine), "SUITE="+r.Lock.Suite, "ARCH="+r.Lock.Arch, "KERNEL="+r.Lock.KernelVersion(),
 		"SKIP_PROGRAMS="+strings.Join(r.trim.programs, " "), "BOOT_OUT=/"+bootOut,
-		"SOURCE_DATE_EPOCH="+strconv.FormatInt(r.Time.Unix(), 10), "HOME=/root", "EMULATE="+r.emulate)
+		"SOURCE_DATE_EPOCH="+strconv.FormatInt(r.Time.Unix(), 10), "HOME=/root", "EMULATE="+r.emulate, "HARDWARE="+r.Hardware)
 	// Closing the lifeline lets the sandbox end from within, and be reaped in order.
 	cmd.Cancel = signal.Close
 	err := proc.Read(cmd, func(stream io.Reader) error { return r.split(stream, add) })

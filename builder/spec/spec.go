@@ -53,6 +53,7 @@ type Spec struct {
 	Packages     Packages     `yaml:"packages" jsonschema_description:"Changes to the list of router packages."`
 	Repositories []Repository `yaml:"repositories" jsonschema_description:"Other signed apt archives that packages may come from."`
 	Kernel       string       `yaml:"kernel" jsonschema_description:"default, a package name, or none for --format tar."`
+	Hardware     string       `yaml:"hardware" jsonschema:"enum=any,enum=virtual" jsonschema_description:"virtual leaves out the drivers that no hypervisor or cloud needs."`
 	Keep         []string     `yaml:"keep" jsonschema_description:"What to keep of the files that are trimmed away: docs, graphics, hwdb, locales, media, sensors, sound."`
 
 	Payload       string   `yaml:"payload" jsonschema_description:"routerd's release archive: a file, an unpacked folder, or a URL."`

@@ -24,7 +24,7 @@ func TestProblemsHaveAPlaceAndAReason(t *testing.T) {
 		"console: lockd":                             `1:10: console cannot be "lockd"; did you mean`,
 		"keep: [docs, sond]":                         `1:14: keep cannot be "sond"`,
 		"distro: ubuntu\nsuite: trixie":              `2:8: cannot build "ubuntu trixie"`,
-		"arch: arm64":                                "1:7: cannot build for the architecture",
+		"arch: riscv":                                "1:7: cannot build for the architecture",
 		"mirror: 'http://m.example/a b'":             "1:9: mirror must be an http",
 		"node_mirror: http://u:p@m.example/":         "1:14: node_mirror must hold no password",
 		"packages: {add: [jq=1.6]}":                  `1:18: "jq=1.6" is not a package name`,

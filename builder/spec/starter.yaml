@@ -20,6 +20,7 @@ packages:
   remove: []                 # such as cron
 # repositories:              # other signed apt archives
 #   - {name: frr, url: "https://deb.frrouting.org/frr", components: [frr-stable], key: frr.gpg}
+# hardware: virtual          # a smaller image, with only the drivers for hypervisors and clouds
 # keep: [docs]               # trimmed by default: docs, locales, hwdb, sound, graphics, media, sensors
 
 # overlay: [site-files/]     # folders laid over the root filesystem

@@ -18,6 +18,7 @@ func TestInstalledFromArchive(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	host(t, "tar", "-C", dir, "--strip-components=1", "-xf", filepath.Join(dist(t), "routerd-iso-"+testVersion+"-linux-amd64.tar.gz"))
+	host(t, "test", "-x", dir+"/linux_arm64/routerd-init", "-a", "-x", dir+"/linux_arm64/routerd-bootstrap")
 	checkInstalled(t, filepath.Join(dir, "routerd-iso"))
 }
 
@@ -55,7 +56,7 @@ func dist(t *testing.T) string {
 	t.Helper()
 	dir := filepath.Join(runDir, "dist")
 	sharedDist.need(t, "the release files", func() {
-		host(t, "make", "-s", "-C", testenv.Path(t), "dist", "VERSION="+testVersion, "BIN="+dir+"-bin", "DIST="+dir)
+		host(t, "make", "-s", "-C", testenv.Path(t), "dist", "VERSION="+testVersion, "TARGETS=linux-amd64", "DIST="+dir)
 		host(t, "env", "-C", dir, "sha256sum", "--check", "SHA256SUMS")
 	})
 	return dir

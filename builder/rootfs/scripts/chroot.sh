@@ -108,6 +108,7 @@ if [ -n "$KERNEL" ]; then
 	wait "$loaders"
 	wait "$modules"
 	[ ! -e /run/called-depmod ] || depmod "$KERNEL"
+	[ "$HARDWARE" != virtual ] || sh "$build/virtual.sh"
 else
 	install_packages all
 fi
