@@ -2,7 +2,6 @@ package fleet
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 	"unicode"
@@ -31,6 +30,9 @@ var netBoxColumns = map[string]string{
 	"name": "hostname", "devicerole": "role", "ipv4address": "address", "ipv6address": "address",
 	"primaryip": "address", "primaryipv4": "address", "primaryipv6": "address",
 }
+
+// netBoxLookalikes are its own columns that could be taken for a misspelt key.
+var netBoxLookalikes = []string{"status", "site", "name", "id", "tags", "rack", "disk", "images", "configtemplate", "configcontext"}
 
 // isNetBox knows an export by columns that both of its default views have.
 func isNetBox(titles []string) bool {
@@ -99,22 +101,31 @@ func (c *columns) key(title string, fromNetBox bool) string {
 	key := cmp.Or(c.keys[name], ownKey(title), usualColumns[name])
 	if key == "" && fromNetBox {
 		// A custom field counts if it is named as a key.
-		if key = cmp.Or(netBoxColumns[name], ownKey(strings.TrimPrefix(title, "cf_"))); key == "" || key == "hostname" && c.names("hostname") {
+		if key = cmp.Or(netBoxColumns[name], ownKey(strings.TrimPrefix(title, "cf_"))); key == "" {
 			return ignore
 		}
 	}
 	return cmp.Or(key, c.keys[otherColumns])
 }
 
-func (c *columns) names(key string) bool {
-	return slices.Contains(slices.Collect(maps.Values(c.keys)), key)
+// keysOf returns what each of a header's columns is read as.
+func (c *columns) keysOf(titles []string) []string {
+	keys, fromNetBox := make([]string, len(titles)), isNetBox(titles)
+	for i, title := range titles {
+		keys[i] = c.key(title, fromNetBox)
+	}
+	// NetBox's Name yields to any other column for the hostname.
+	if i := slices.IndexFunc(titles, func(title string) bool { return squash(title) == "name" }); fromNetBox && !c.renames("name") &&
+		slices.Contains(slices.Concat(keys[:i], keys[i+1:]), "hostname") {
+		keys[i] = ignore
+	}
+	return keys
 }
 
 // hostname returns which of a header's cells is that column, or -1.
 func (c *columns) hostname(titles []string) int {
 	// Looking for the header uses no entry up.
-	looking, fromNetBox := columns{keys: c.keys}, isNetBox(titles)
-	return slices.IndexFunc(titles, func(title string) bool { return looking.key(title, fromNetBox) == "hostname" })
+	return slices.Index((&columns{keys: c.keys}).keysOf(titles), "hostname")
 }
 
 // rename does to a node's keys what it does to columns. The keys that it has no entry for are left to the decoder.
@@ -124,6 +135,7 @@ func (c *columns) rename(item *yaml.Node) {
 	}
 	pairs := item.Content
 	item.Content = nil
+	var vars []*yaml.Node
 	for i := 0; i+1 < len(pairs); i += 2 {
 		title, value := *pairs[i], pairs[i+1]
 		key := c.key(title.Value, false)
@@ -132,10 +144,13 @@ func (c *columns) rename(item *yaml.Node) {
 		}
 		if variable, isVar := strings.CutPrefix(key, varsKey+"."); isVar {
 			title.Value = variable
-			putVar(item, &title, value)
-		} else if title.Value = cmp.Or(key, title.Value); key != ignore {
+			vars = append(vars, &title, value)
+		} else if title.Value = cmp.Or(key, title.Value); key != ignore && !yamldoc.IsNull(value) {
 			item.Content = append(item.Content, &title, value)
 		}
+	}
+	for pair := range slices.Chunk(vars, 2) {
+		putVar(item, pair[0], pair[1])
 	}
 }
 

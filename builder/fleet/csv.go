@@ -126,15 +126,18 @@ func (t *table) cell(i int, value string) *yaml.Node {
 
 func (t *table) readHeader(titles []string) {
 	t.titles, t.keys = titles, make([]*yaml.Node, len(titles))
-	seen, fromNetBox := map[string]bool{}, isNetBox(titles)
-	hasMAC := slices.ContainsFunc(titles, func(title string) bool { return t.names.key(title, fromNetBox) == "mac" })
+	seen, fromNetBox, keys := map[string]bool{}, isNetBox(titles), t.names.keysOf(titles)
+	hasMAC := slices.Contains(keys, "mac")
 	for i, title := range titles {
-		key := t.names.key(title, fromNetBox)
+		key := keys[i]
 		variable, isVar := strings.CutPrefix(key, varsKey+".")
 		switch at := t.cell(i, key); {
 		case isVar && !template.IsName(variable):
 			t.report(at, badVarName(code.CSVInvalid), "name the column like vars.lan_address")
 		case key == ignore:
+			if near := yamldoc.Suggest(title, nodeKeys()); fromNetBox && near != "" && !t.names.renames(title) && !slices.Contains(netBoxLookalikes, squash(title)) {
+				t.report(at, diag.Warningf(code.UnknownKey, "the column %.40q is not read", title), "did you mean "+near+"?")
+			}
 		case key == "":
 			hint := `start its name with "#" to have it ignored, or list it under columns: in a fleet.yaml`
 			if near := yamldoc.Suggest(title, nodeKeys()); near != "" {
@@ -142,7 +145,7 @@ func (t *table) readHeader(titles []string) {
 			}
 			t.report(at, diag.Errorf(code.UnknownKey, "unknown column %s", yamldoc.Name(strings.TrimSpace(title))), hint)
 		case key == "address" && fromNetBox && !hasMAC && !t.names.renames(title):
-			t.report(at, diag.Warningf(code.CSVInvalid, "the column %s is not read, as none gives the card's MAC; the nodes start by DHCP", yamldoc.Name(title)),
+			t.report(at, diag.Warningf(code.CSVInvalid, "the column %.40q is not read, as none gives the card's MAC; the nodes start by DHCP", title),
 				"export a custom field called mac too, or ignore this under columns: in a fleet.yaml")
 		case seen[key] && (key != "address" || !fromNetBox && !t.names.renames(title)):
 			t.report(at, diag.Errorf(code.CSVInvalid, "there are two %s columns", key), "remove one")

@@ -158,6 +158,8 @@ func (inv *inventory) loadNodes(defaults Node, names *columns) diag.List {
 	if name := yamldoc.Get(list, "hostname"); name != nil && name.Kind == yaml.ScalarNode {
 		return diag.List{inv.doc.AtNode(yamldoc.WrongType(list, "nodes", "a list, or the path of a CSV file"), list)}
 	} else if yamldoc.IsNull(list) || list.Kind != yaml.ScalarNode {
+		// The fleet file's own nodes have no other columns, only misspelt keys.
+		delete(names.keys, otherColumns)
 		return inv.addNodes(inv.doc, nodeItems(list, names), defaults)
 	}
 	path := resolve(inv.doc, list.Value)

@@ -106,6 +106,8 @@ func TestInventoriesThatCannotBeRead(t *testing.T) {
 		}),
 		"an .ods, .xls or .xlsb":      "\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1",
 		"none gives the card's MAC":   "Name,Status,Site,IP Address\nrt07,Active,A,192.0.2.7/24\n",
+		`"Gatway" is not read`:        "Name,Status,Site,Gatway\nrt07,Active,A,192.0.2.1\n",
+		`unknown key "vmdi"`:          "columns: {'*': ignore}\nnodes: [{hostname: a, vmdi: 107}]\n",
 		"an Ansible inventory":        "[routers]\nrt07 ansible_host=192.0.2.7\n",
 		"ansible-inventory -i FILE":   "all:\n  hosts:\n    rt07:\n",
 		"Terraform's output as text":  "nodes = [\n  {\n    \"hostname\" = \"rt07\"\n  },\n]\n",
@@ -123,5 +125,16 @@ func TestInventoriesThatCannotBeRead(t *testing.T) {
 		if !strings.Contains(said.String(), reason) {
 			t.Errorf("want %q, got:\n%s", reason, &said)
 		}
+	}
+}
+
+func TestRenamedVariablesJoinTheOthers(t *testing.T) {
+	s := newSite(t, map[string]string{
+		"nodes.json": `{"a":{"site":"1","vars":{"x":"2"}},"b":{"vars":null,"site":"3"}}`, "r.tmpl": strings.Replace(routerYAML, "{name: r}", "{name: 'r${site}${x}'}", 1),
+		"fleet.yaml": "nodes: nodes.json\ncolumns: {site: vars.site}\ndefaults: {config: r.tmpl, vars: {site: s, x: x}}\n",
+	})
+	s.write("fleet.yaml", Options{})
+	if !strings.Contains(s.read("out/a/config.iso"), "r12") || !strings.Contains(s.read("out/b/config.iso"), "r3x") {
+		t.Error("a variable is lost")
 	}
 }

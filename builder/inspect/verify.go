@@ -19,6 +19,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/internal/seal"
 	"github.com/routerd-iso/routerd-iso/builder/manifest"
 	"github.com/routerd-iso/routerd-iso/builder/sign"
+	"github.com/routerd-iso/routerd-iso/internal/bootenv"
 	"github.com/routerd-iso/routerd-iso/internal/medium"
 )
 
@@ -95,6 +96,9 @@ func checkMedium(img *built.Image, v *Verdict) {
 		v.Unchecked = structures + "; the state partition"
 	case !hasSeal:
 		v.Unchecked = structures
+	case installed && bootenv.DiskID(img.Bytes) == "":
+		// It was installed from a stick's first partition, which lacks the seal.
+		v.Unchecked = "all of the disk but the files of its default slot"
 	case installed:
 		v.Unchecked = "the disk's partition table, boot loaders, idle slot and state partition"
 		fallthrough

@@ -62,7 +62,14 @@ func checkDiskFormat(t *testing.T, format diskFormat) {
 	before := g.sh(hostKey)
 	g.PowerCut()
 
+	// A cloud's disk is larger than its image.
+	grows := format.name == "raw" || format.name == "qcow2"
+	if grows {
+		host(t, "qemu-img", "resize", "-f", format.qemuName, path, "+19G")
+	}
 	g = boot(t, opts)
 	g.wantOK("cloud")
-	g.want(hostKey, before)
+	if g.want(hostKey, before); grows {
+		g.want("df -BG --output=size /var/lib/routerd | tail -n 1", "20G")
+	}
 }

@@ -68,6 +68,27 @@ func TestFilesCopiedToFATBootAndInstall(t *testing.T) {
 	n.wantSlot(n.wantOK("rufus"), "a", status.OK)
 }
 
+// These are the steps of docs/installing.md, and then an upgrade, which must not lose the seed.
+func TestInstallFromACustomizedStick(t *testing.T) {
+	t.Parallel()
+	n, own := &installedNode{disk: blankDisk(t, "4G"), www: t.TempDir()}, filepath.Join(t.TempDir(), "own.iso")
+	seed := seedDisk(t, "cidata", "--hostname", "stick", "--confirm-timeout", "5m")
+	cli(t, "customize", image(t), "--seed", seed.Path, "--config", writeFiles(t, map[string]string{"router.yaml": siteConfig("good")}), "-o", own)
+	next := n.publish("next", nil)
+	n.guest = boot(t, vm.Options{Image: vm.Disk{Path: own, Media: vm.HardDisk, Bus: vm.USB}, Disks: []vm.Disk{n.disk}})
+	before := n.wantOK("stick")
+	n.sh("routerd-bootstrap install /dev/vda --yes")
+	n.PowerCut()
+	cli(t, "verify", n.disk.Path)
+	n.powerOn(vm.BIOS)
+	n.wantSlot(n.wantOK("stick"), "a", status.OK)
+	n.upgrade(next + " --reboot")
+	s := n.nextVerdict()
+	if n.wantSlot(s, "b", status.OK); s.Hostname != "stick" || s.Config.SHA256 != before.Config.SHA256 || s.HostKey != before.HostKey {
+		t.Errorf("before:\n%snow:\n%s", before.Text(), s.Text())
+	}
+}
+
 // The CD has the same kernel, and stands in for the stick's own boot loader.
 func TestISOFileOnAStick(t *testing.T) {
 	t.Parallel()

@@ -34,7 +34,7 @@ func decodeResult(t *testing.T, text string) (result builder.Result, reused stri
 
 func TestTwoBuildsFromOneLockAreIdentical(t *testing.T) {
 	t.Parallel()
-	args := []string{"build", "--locked", "--offline", "--format", "iso,raw,qcow2,vhd,vmdk,tar", "--json"}
+	args := []string{"build", "--locked", "--offline", "--format", "iso,raw,qcow2,vhd,vmdk,tar,netboot", "--json"}
 	first, second := newProject(t, releaseSpec), newProject(t, releaseSpec)
 
 	// Another build shares the first one's cache, at the same time.

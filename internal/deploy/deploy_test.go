@@ -147,10 +147,17 @@ func TestFromAnEmptyClusterToANewImage(t *testing.T) {
 		}
 		return nil
 	}
+	s.VMs[102].HA = true
 	s.must("v2", Options{Restart: true})
 	s.wantRunning("v2 v2")
 
-	_, err := s.deploy("bad", Options{Restart: true})
+	s.fleet(strings.Replace(twoNodes, "pve1,", "pve1, links: [wan],", 1))
+	_, err := s.deploy("v2", Options{Restart: true})
+	testenv.WantError(t, err, "bridge 'wan' does not exist; it has gone back, and is ok")
+	s.wantRunning("v2 v2")
+	s.fleet(twoNodes)
+
+	_, err = s.deploy("bad", Options{Restart: true})
 	testenv.WantError(t, err, "stopped at rt01: it is not ok")
 	testenv.WantError(t, err, "it has gone back, and is ok")
 	s.wantRunning("v2 v2")

@@ -148,7 +148,7 @@ func setCards(n *Node) {
 	for i := range max(len(links), 1) {
 		key := fmt.Sprint("net", i)
 		options := strings.Split(cmp.Or(n.config[key], "virtio,bridge=vmbr0"), ",")
-		if model, mac, _ := strings.Cut(options[0], "="); i < len(macs) && !strings.EqualFold(mac, macs[i]) {
+		if model, _, _ := strings.Cut(options[0], "="); i < len(macs) && !n.hasMAC(macs[i]) {
 			options[0] = model + "=" + strings.ToUpper(macs[i])
 		}
 		if i < len(links) && !slices.Contains(options, "bridge="+links[i]) {
@@ -158,4 +158,13 @@ func setCards(n *Node) {
 			n.Set[key] = card
 		}
 	}
+}
+
+func (n *Node) hasMAC(mac string) bool {
+	for key, value := range n.config {
+		if strings.HasPrefix(key, "net") && strings.Contains(strings.ToUpper(value), "="+strings.ToUpper(mac)) {
+			return true
+		}
+	}
+	return false
 }

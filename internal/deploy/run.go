@@ -121,10 +121,8 @@ func (r runner) await(ctx context.Context, n *Node, patience time.Duration) erro
 		case time.Since(start) >= patience:
 			return notOK(fmt.Sprintf("it has given no verdict within %v: %v", patience, cmp.Or(err, errors.New("it is still booting"))))
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(r.Client.Poll):
+		if err := r.Client.Pause(ctx); err != nil {
+			return err
 		}
 	}
 }
@@ -138,13 +136,16 @@ func (r runner) restart(ctx context.Context, n *Node) error {
 	if _, judged := errors.AsType[notOK](before); before != nil && !judged {
 		return before
 	}
-	if err := r.swap(ctx, n, n.Set, n.config["digest"]); err != nil {
-		return err
-	}
-	n.Done = true
-	failure := r.judge(ctx, n)
-	if _, judged := errors.AsType[notOK](failure); !judged || before != nil {
+	changed, failure := r.swap(ctx, n, n.Set, n.config["digest"])
+	if n.Done = changed; !changed {
 		return failure
+	}
+	// A VM that does not start always goes back.
+	if failure == nil {
+		failure = r.judge(ctx, n)
+		if _, judged := errors.AsType[notOK](failure); !judged || before != nil {
+			return failure
+		}
 	}
 	r.sayf(n, "going back, as %v", failure)
 	old := pve.Config{}
@@ -156,7 +157,7 @@ func (r runner) restart(ctx context.Context, n *Node) error {
 	}
 	config, err := r.Client.Config(ctx, n.vm())
 	if err == nil && len(old) > 0 {
-		if err = r.swap(ctx, n, old, config["digest"]); err == nil {
+		if _, err = r.swap(ctx, n, old, config["digest"]); err == nil {
 			n.Done, err = false, r.await(ctx, n, r.Timeout)
 		}
 	}
@@ -167,20 +168,20 @@ func (r runner) restart(ctx context.Context, n *Node) error {
 }
 
 // swap starts the VM again even if the change is refused, or the run is interrupted.
-func (r runner) swap(ctx context.Context, n *Node, changes pve.Config, digest string) error {
+func (r runner) swap(ctx context.Context, n *Node, changes pve.Config, digest string) (changed bool, err error) {
 	if err := context.Cause(ctx); err != nil {
-		return err
+		return false, err
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 10*time.Minute)
-	defer cancel()
-	r.sayf(n, "stopping")
-	if err := r.Client.Stop(ctx, n.vm()); err != nil {
-		return fmt.Errorf("cannot stop VM %d: %w", n.VMID, err)
+	ctx = context.WithoutCancel(ctx)
+	if n.Running {
+		r.sayf(n, "stopping")
+		err = r.Client.Stop(ctx, n.vm())
 	}
-	n.Running = false
-	err := r.Client.Set(ctx, n.vm(), changes, digest)
-	if err != nil {
+	if n.Running = false; err != nil {
+		err = fmt.Errorf("cannot stop VM %d: %w", n.VMID, err)
+		n.Running, _ = r.Client.Running(ctx, n.vm()) // Then the next run starts it.
+	} else if err = r.Client.Set(ctx, n.vm(), changes, digest); err != nil {
 		err = fmt.Errorf("cannot change VM %d: %w", n.VMID, err)
 	}
-	return errors.Join(err, r.start(ctx, n))
+	return err == nil, errors.Join(err, r.start(ctx, n))
 }

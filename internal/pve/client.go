@@ -45,6 +45,7 @@ type Client struct {
 
 	base, token, secret string
 	transport           http.RoundTripper
+	attempts            int
 }
 
 var tokenForm = regexp.MustCompile(`^[^\s=]+@[\w.-]+![\w.-]+=([\w-]+)$`)
@@ -70,7 +71,7 @@ func New(a Access) (*Client, error) {
 	transport := web.Direct((&net.Dialer{Timeout: 30 * time.Second}).DialContext, trust)
 	transport.Proxy, transport.DisableKeepAlives, transport.ResponseHeaderTimeout = http.ProxyFromEnvironment, false, 5*time.Minute
 	prefix := strings.TrimSuffix(strings.TrimRight(u.EscapedPath(), "/"), "/api2/json")
-	return &Client{Poll: time.Second, base: "https://" + u.Host + prefix + "/api2/json", token: token, secret: parts[1], transport: transport}, nil
+	return &Client{Poll: time.Second / 2, attempts: 1, base: "https://" + u.Host + prefix + "/api2/json", token: token, secret: parts[1], transport: transport}, nil
 }
 
 func (a Access) trust() (*tls.Config, error) {
@@ -116,8 +117,30 @@ func (e *Error) Error() string {
 	return "Proxmox says: " + e.Reason
 }
 
-func (c *Client) get(ctx context.Context, path string, query url.Values, result any) error {
-	return c.send(ctx, http.MethodGet, strings.TrimSuffix(path+"?"+query.Encode(), "?"), "", nil, 0, result)
+// get outlasts a restart of Proxmox's proxy, or of the router that the connection goes through.
+func (c *Client) get(ctx context.Context, path string, query url.Values, result any) (err error) {
+	for range c.attempts {
+		err = c.send(ctx, http.MethodGet, strings.TrimSuffix(path+"?"+query.Encode(), "?"), "", nil, 0, result)
+		if refusal, ok := errors.AsType[*Error](err); err == nil || ok && refusal.Status < http.StatusBadGateway {
+			// A host that has never answered is more likely a mistake, which should not take minutes to show.
+			c.attempts = 240
+			return err
+		}
+		if err := c.Pause(ctx); err != nil {
+			return err
+		}
+	}
+	return err
+}
+
+// Pause waits for the time between two polls.
+func (c *Client) Pause(ctx context.Context) error {
+	select {
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-time.After(c.Poll):
+		return nil
+	}
 }
 
 // send is not web.Client's, which holds a body in memory, and drops the server's words: Proxmox's reason is its status line.
@@ -175,7 +198,7 @@ func (c *Client) await(ctx context.Context, task string) error {
 	if len(parts) < 3 {
 		return nil // It was done at once.
 	}
-	for pause := c.Poll / 10; ; pause = min(2*pause, c.Poll) {
+	for {
 		var state struct{ Status, ExitStatus string }
 		if err := c.get(ctx, "/nodes/"+url.PathEscape(parts[1])+"/tasks/"+url.PathEscape(task)+"/status", nil, &state); err != nil {
 			return err
@@ -187,10 +210,8 @@ func (c *Client) await(ctx context.Context, task string) error {
 		default:
 			return errors.New("Proxmox's task failed: " + c.printable(state.ExitStatus))
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(pause):
+		if err := c.Pause(ctx); err != nil {
+			return err
 		}
 	}
 }

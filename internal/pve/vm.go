@@ -93,13 +93,27 @@ func (c *Client) Set(ctx context.Context, vm VM, changes Config, digest string) 
 }
 
 // Start powers a VM on.
-func (c *Client) Start(ctx context.Context, vm VM) error {
-	return c.do(ctx, vm.path("status/start"), nil)
-}
+func (c *Client) Start(ctx context.Context, vm VM) error { return c.power(ctx, vm, "start", nil) }
 
 // Stop shuts a VM down, and cuts its power if that takes too long.
 func (c *Client) Stop(ctx context.Context, vm VM) error {
-	return c.do(ctx, vm.path("status/shutdown"), url.Values{"timeout": {"120"}, "forceStop": {"1"}})
+	return c.power(ctx, vm, "shutdown", url.Values{"timeout": {"120"}, "forceStop": {"1"}})
+}
+
+// power waits for the VM itself: under high availability the task only queues the request.
+func (c *Client) power(ctx context.Context, vm VM, verb string, form url.Values) error {
+	if err := c.do(ctx, vm.path("status/"+verb), form); err != nil {
+		return err
+	}
+	const polls = 480
+	for range polls {
+		if running, err := c.Running(ctx, vm); err != nil || running == (verb == "start") {
+			return err
+		} else if err := c.Pause(ctx); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("its %s has not happened after %v", verb, polls*c.Poll)
 }
 
 // ReadFile asks the guest's agent.

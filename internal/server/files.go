@@ -2,6 +2,7 @@ package server
 
 import (
 	"errors"
+	"io"
 	"io/fs"
 	"net/http"
 	"os"
@@ -9,6 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
+	"github.com/routerd-iso/routerd-iso/builder/pack"
 	"github.com/routerd-iso/routerd-iso/internal/platform"
 )
 
@@ -51,7 +54,7 @@ func (s *Server) openFile(path string) (*os.File, fs.FileInfo, error) {
 	}
 	info, err := f.Stat()
 	if err == nil {
-		err = s.mayShow(info.Mode())
+		err = s.mayShow(f, info.Mode())
 	}
 	if err != nil {
 		f.Close()
@@ -60,14 +63,24 @@ func (s *Server) openFile(path string) (*os.File, fs.FileInfo, error) {
 	return f, info, nil
 }
 
-func (s *Server) mayShow(mode fs.FileMode) error {
+func (s *Server) mayShow(f *os.File, mode fs.FileMode) error {
 	switch {
 	case !mode.IsRegular():
 		return fs.ErrNotExist
-	case mode&0o044 == 0 && !s.opts.ServePrivate:
+	case !s.opts.ServePrivate && (mode&0o044 == 0 || !platform.HasModes && holdsSecrets(f)):
 		return errPrivate
 	}
 	return nil
+}
+
+// holdsSecrets looks into a bundle, for a system on which fleet cannot mark it private.
+func holdsSecrets(f *os.File) bool {
+	if !strings.HasSuffix(f.Name(), "."+string(bundle.TarZstd)) {
+		return false
+	}
+	data, _ := io.ReadAll(io.NewSectionReader(f, 0, bundle.MaxSize)) // What is cut short is no bundle.
+	b, err := bundle.Read(data)
+	return err != nil || len(b.Secrets) > 0 || pack.InlineSecret("", b.Config) != nil
 }
 
 func sendFile(w http.ResponseWriter, req *http.Request, f *os.File, info fs.FileInfo) {

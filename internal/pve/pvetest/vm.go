@@ -20,6 +20,10 @@ type VM struct {
 	Host   string
 	Config pve.Config
 	Guest  Guest
+	// HA has a start or shutdown happen only after its task has ended.
+	HA bool
+
+	queued []func()
 }
 
 func (vm *VM) stop() {
@@ -155,16 +159,28 @@ func (c *Cluster) setConfig(r *http.Request) any {
 }
 
 func (c *Cluster) getStatus(r *http.Request) any {
-	if _, vm := c.find(r, "VM.Audit"); vm.Guest != nil {
+	_, vm := c.find(r, "VM.Audit")
+	if len(vm.queued) > 0 {
+		vm.queued[0]()
+		vm.queued = vm.queued[1:]
+	}
+	if vm.Guest != nil {
 		return map[string]string{"status": "running"}
 	}
 	return map[string]string{"status": "stopped"}
 }
 
+func (c *Cluster) power(vm *VM, kind string, work func()) string {
+	if vm.HA {
+		return c.fork(vm.Host, "ha"+kind[2:], func() { vm.queued = append(vm.queued, func() {}, work) })
+	}
+	return c.fork(vm.Host, kind, work)
+}
+
 func (c *Cluster) start(r *http.Request) any {
 	params(r, only())
 	id, vm := c.find(r, "VM.PowerMgmt")
-	return c.fork(vm.Host, "qmstart", func() {
+	return c.power(vm, "qmstart", func() {
 		if vm.Guest != nil {
 			dief("VM %d already running", id)
 		}
@@ -182,7 +198,7 @@ func (c *Cluster) start(r *http.Request) any {
 func (c *Cluster) shutdown(r *http.Request) any {
 	params(r, only("timeout", "forceStop"))
 	_, vm := c.find(r, "VM.PowerMgmt")
-	return c.fork(vm.Host, "qmshutdown", vm.stop)
+	return c.power(vm, "qmshutdown", vm.stop)
 }
 
 func (c *Cluster) readFile(r *http.Request) any {
