@@ -1,6 +1,7 @@
 package netconfig
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -23,6 +24,9 @@ type builder struct {
 	dns    []netip.Addr
 	search []string
 	routes []located[Route]
+	// implied are links that others are built on, and refused the IDs of those that had an error.
+	implied []located[Link]
+	refused map[string]bool
 }
 
 // located is a value with its position, kept in an otherwise empty problem.
@@ -51,23 +55,50 @@ func (b *builder) decode(n *yaml.Node, path string, into any) bool {
 	return !problems.HasErrors()
 }
 
+// decodeLink is decode for a link. It reports whether the part that core describes
+// was good: a bad extra is reported, and left at its zero value.
+func (b *builder) decodeLink(n *yaml.Node, path string, into, core any) bool {
+	return b.decode(n, path, into) || b.readable(n, core)
+}
+
+func (b *builder) readable(n *yaml.Node, into any) bool {
+	return !slices.ContainsFunc(b.doc.DecodeNode(n, "", into), func(p diag.Problem) bool { return p.Code != code.UnknownKey })
+}
+
 // add keeps a link if reading it gave no error and it passes the checks.
-func (b *builder) add(at diag.Problem, l Link, err error) {
-	if err == nil {
-		err = l.check()
+func (b *builder) add(at diag.Problem, d draft, err error) {
+	if err == nil && d.isLoopback() {
+		b.loopback(&d)
+		b.note(at, d)
+		return
 	}
+	dotted := d.dottedVLAN()
 	repeats := func(other located[Link]) bool {
-		return other.value.ID == l.ID || l.MAC != "" && l.MAC == other.value.MAC && l.Kind == Ethernet && other.value.Kind == Ethernet
+		return other.value.ID == d.ID || d.MAC != "" && d.MAC == other.value.MAC && d.Kind == Ethernet && other.value.Kind == Ethernet
 	}
-	switch {
+	switch err = cmp.Or(err, d.check()); {
 	case err != nil:
-		b.fail(at, "link %s: %v", yamldoc.Name(l.ID), err)
+		b.refused[d.ID] = true
+		b.fail(at, "link %s: %v", yamldoc.Name(d.ID), err)
 	case len(b.links) == maxLinks:
 		b.fail(at, "there are more than %d links", maxLinks)
 	case slices.ContainsFunc(b.links, repeats):
-		b.fail(at, "link %s repeats the name or the MAC address of another", yamldoc.Name(l.ID))
+		b.fail(at, "link %s repeats the name or the MAC address of another", yamldoc.Name(d.ID))
 	default:
-		b.links = append(b.links, located[Link]{l, at})
+		d.weed()
+		b.note(at, d)
+		b.links = append(b.links, located[Link]{d.Link, at})
+		if dotted {
+			b.imply(at, d.Link)
+		}
+	}
+}
+
+// note reports what was found in a link's extras.
+func (b *builder) note(at diag.Problem, d draft) {
+	for _, p := range unique(d.notes) {
+		p.File, p.Line, p.Column, p.Message = at.File, at.Line, at.Column, "link "+yamldoc.Name(d.ID)+": "+p.Message
+		b.problems = append(b.problems, p)
 	}
 }
 
@@ -79,22 +110,13 @@ func (l Link) check() error {
 		return errors.New("it has neither a name nor a MAC address")
 	case !isPattern(l.Name) || !isPattern(l.Driver):
 		return errors.New("its name or driver is not one that a link can have")
-	case l.MTU != 0 && (l.MTU < 68 || l.MTU > 65535):
-		return errors.New("its MTU must be from 68 to 65535")
 	case l.Kind == VLAN && (l.VLANID < 1 || l.VLANID > 4094 || len(l.Lower) != 1):
 		return errors.New("a VLAN needs a parent link and an id from 1 to 4094")
-	case !slices.Contains([]string{"", "balance-rr", "active-backup", "balance-xor", "broadcast", "802.3ad", "balance-tlb", "balance-alb"}, l.BondMode):
+	case l.BondMode != "" && !slices.Contains(bondModes, l.BondMode):
 		return errors.New("its bond mode is unknown")
-	}
-	if slices.ContainsFunc(l.Routes, Route.mixesFamilies) {
-		return errMixedRoute
 	}
 	return nil
 }
-
-var errMixedRoute = errors.New("a route's gateway must be of the same address family as its destination")
-
-func (r Route) mixesFamilies() bool { return r.Via.IsValid() && r.Via.Is4() != r.To.Addr().Is4() }
 
 // isPattern accepts a name, a shell pattern for one, or nothing.
 func isPattern(text string) bool { return text == "" || madeOf(text, "_-.*?[]") && len(text) <= 64 }
@@ -118,18 +140,41 @@ func (l Link) hasAddresses() bool {
 	return l.DHCP4 || l.DHCP6 || len(l.Addresses) > 0 || l.AcceptRA != nil && *l.AcceptRA
 }
 
-func (l Link) reaches(gateway netip.Addr) bool {
-	return slices.ContainsFunc(l.Addresses, func(p netip.Prefix) bool { return p.Contains(gateway) })
+// linkTo returns the link on whose network a gateway is, or else the only one with an address.
+func (b *builder) linkTo(gateway netip.Addr) *Link {
+	var addressed []*Link
+	for i := range b.links {
+		l := &b.links[i].value
+		if slices.ContainsFunc(l.Addresses, func(p netip.Prefix) bool { return p.Contains(gateway) }) {
+			return l
+		} else if l.hasAddresses() {
+			addressed = append(addressed, l)
+		}
+	}
+	if len(addressed) == 1 && gateway.IsValid() {
+		return addressed[0]
+	}
+	return nil
+}
+
+func (b *builder) placeRoute(route located[Route]) {
+	l := b.linkTo(route.value.Via)
+	if l == nil {
+		b.fail(route.at, "no link has a static address on the network of this route's gateway")
+		return
+	}
+	d := draft{Link: *l}
+	if d.takesRoute(route.value) {
+		l.Routes = append(l.Routes, route.value)
+	}
+	b.note(route.at, d)
 }
 
 func (b *builder) finish() (c Config) {
+	b.addImplied()
 	b.dropUnsupported()
 	for _, route := range b.routes {
-		if i := slices.IndexFunc(b.links, func(l located[Link]) bool { return l.value.reaches(route.value.Via) }); i >= 0 {
-			b.links[i].value.Routes = append(b.links[i].value.Routes, route.value)
-		} else {
-			b.fail(route.at, "no link has a static address on the network of this route's gateway")
-		}
+		b.placeRoute(route)
 	}
 	for _, entry := range b.links {
 		l := entry.value

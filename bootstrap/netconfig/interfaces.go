@@ -47,16 +47,10 @@ func (b *builder) interfaces(name string, text []byte) {
 		}
 	}
 	for _, v := range all {
-		if v.Name == "lo" && v.err == nil {
-			// Proxmox puts the name servers of every link here.
-			for _, subnet := range v.Subnets {
-				b.dns, b.search = append(b.dns, flatten(subnet.DNS)...), append(b.search, flatten(subnet.Search)...)
-			}
-			b.dns, b.search = unique(b.dns), unique(b.search)
-			continue
-		}
 		l, err := v.link()
-		b.add(v.at, l, cmp.Or(v.err, err))
+		if b.add(v.at, l, cmp.Or(v.err, err)); b.find(l.ID) != nil {
+			b.imply(v.at, l.Link)
+		}
 	}
 }
 
@@ -74,8 +68,11 @@ func (b *builder) option(v *iface, words []string, at diag.Problem) {
 	name, value := strings.ReplaceAll(words[0], "_", "-"), strings.Join(words[1:], " ")
 	if v != nil {
 		if err := v.set(name, value); !errors.Is(err, errors.ErrUnsupported) {
-			if err != nil && v.err == nil {
+			// A wrong MAC would leave the card to be guessed. Any other option costs only itself.
+			if err != nil && name == "hwaddress" {
 				v.at, v.err = at, errors.New(name+": "+err.Error())
+			} else if err != nil {
+				b.fail(at, "link %s: %s: %v", yamldoc.Name(v.Name), name, err)
 			}
 			return
 		}
@@ -106,6 +103,35 @@ func (v *iface) set(name, value string) (err error) {
 	case "dns-search":
 		subnet.Search = append(subnet.Search, nil)
 		return subnet.Search[len(subnet.Search)-1].UnmarshalText([]byte(value))
+	default:
+		return v.stack(name, value)
+	}
+	return nil
+}
+
+// stack reads the options that make a link a VLAN, bond or bridge, and so no card.
+func (v *iface) stack(name, value string) error {
+	members := slices.DeleteFunc(strings.Fields(value), func(word string) bool { return word == "none" })
+	switch name {
+	case "vlan-raw-device":
+		v.Type, v.VLANLink = string(VLAN), value
+		// The id ends the name, as in vlan20. The link's check reports its absence.
+		id, _ := strconv.Atoi(v.Name[len(strings.TrimRight(v.Name, "0123456789")):])
+		v.VLANID = cmp.Or(v.VLANID, id)
+	case "vlan-id":
+		v.VLANID, _ = strconv.Atoi(value)
+	case "bridge-ports":
+		v.Type, v.BridgeMembers = string(Bridge), members
+	case "bridge-stp":
+		v.Params.STP, _ = yamldoc.Bool(value)
+	case "bond-slaves":
+		if len(members) == 0 {
+			// The members then name the bond, with an option that is not read.
+			return errors.ErrUnsupported
+		}
+		v.Type, v.BondMembers = string(Bond), members
+	case "bond-mode":
+		v.Params.BondMode = value
 	default:
 		return errors.ErrUnsupported
 	}

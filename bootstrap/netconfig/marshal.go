@@ -32,6 +32,9 @@ func (c Config) Marshal() []byte {
 			if route.Via.IsValid() {
 				fmt.Fprintf(out, "        via: %q\n", route.Via)
 			}
+			if l.onLink(route) {
+				out.WriteString("        on-link: true\n")
+			}
 			if route.Metric != 0 {
 				fmt.Fprintf(out, "        metric: %d\n", route.Metric)
 			}

@@ -13,6 +13,8 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/lint"
+	"github.com/routerd-iso/routerd-iso/internal/netfile"
 )
 
 const (
@@ -95,16 +97,17 @@ func (l Link) Gateways() (gateways []netip.Addr) {
 }
 
 // Parse reads network-config of version 1 or 2, OpenStack's network_data.json or
-// Debian's interfaces file, told apart by content. A link with a bad setting is
-// reported and left out, so that it stays on DHCP. Empty data is no problem.
+// Debian's interfaces file, told apart by content. A link with a bad name, MAC or
+// address is reported and left out, so that it stays on DHCP. Any other bad setting
+// costs only itself. Empty data is no problem.
 func Parse(name string, data []byte) (Config, diag.List) {
-	var b builder
+	b := builder{refused: map[string]bool{}}
 	if text, problems := yamldoc.Text(name, data, yamldoc.Options{}); problems != nil {
 		b.problems = problems
-	} else if isInterfaces(text) {
+	} else if netfile.IsInterfaces(text) {
 		b.interfaces(name, text)
-	} else {
-		b.document(name, text)
+	} else if b.document(name, text); b.problems.HasErrors() && len(b.links) == 0 {
+		b.nameForeign(name, text)
 	}
 	config := b.finish()
 	for i, p := range b.problems {
@@ -123,21 +126,15 @@ func Parse(name string, data []byte) (Config, diag.List) {
 	return config, b.problems
 }
 
-func isInterfaces(text []byte) bool {
-	for line := range bytes.Lines(text) {
-		if words := bytes.Fields(line); len(words) > 0 && words[0][0] != '#' {
-			first := string(words[0])
-			return first == "auto" || first == "iface" || first == "allow-hotplug" || first == "source" || first == "source-directory"
-		}
-	}
-	return false
-}
-
 func (b *builder) document(name string, text []byte) {
 	if b.doc, b.problems = yamldoc.Parse(name, text, yamldoc.Options{MaxNodes: maxValues}); b.problems.HasErrors() {
 		return
 	}
+	b.problems = append(b.problems, lint.Placeholders(b.doc)...)
 	root := cmp.Or(yamldoc.Get(b.doc.Root, "network"), b.doc.Root)
+	if root != b.doc.Root {
+		b.besideNetwork()
+	}
 	switch version := yamldoc.Get(root, "version"); {
 	case yamldoc.IsNull(root), root.Kind == yaml.MappingNode && len(root.Content) == 0:
 	case yamldoc.Scalar(yamldoc.Get(root, "config")) == "disabled":
@@ -147,7 +144,27 @@ func (b *builder) document(name string, text []byte) {
 		b.version2(root)
 	case yamldoc.Get(root, "links") != nil:
 		b.openStack(root)
+	case version == nil && bytes.HasPrefix(text, []byte("#cloud-config")) && root == b.doc.Root && yamldoc.Get(root, "ethernets") == nil:
+		b.fail(b.at(root), "it is user-data, not network-config")
 	default:
 		b.fail(b.at(cmp.Or(version, root)), `it has neither "version: 1" nor "version: 2"`)
+	}
+}
+
+// besideNetwork names the keys that stand beside "network:", as a lost indentation leaves them.
+func (b *builder) besideNetwork() {
+	for key := range yamldoc.Pairs(b.doc.Root) {
+		if key.Value != "network" {
+			p := diag.Warningf(code.UnknownKey, `key %s is outside "network:", and is ignored`, yamldoc.Name(key.Value))
+			b.problems = append(b.problems, b.doc.AtNode(p.WithHint("indent it, or move it to user-data"), key))
+		}
+	}
+}
+
+// nameForeign replaces the complaints about a file that is another system's.
+func (b *builder) nameForeign(name string, text []byte) {
+	if format, foreign := netfile.Foreign(text); foreign {
+		b.problems = nil
+		b.fail(diag.Problem{File: name, Hint: format.Hint}, "this is %s, which a node does not read", format.Name)
 	}
 }

@@ -76,16 +76,13 @@ func TestABadLinkStaysOnDHCP(t *testing.T) {
 		v1 + "{type: physical, name: \"a\\nDHCP=yes\"}":                                                       "name or driver",
 		v1 + "{type: infiniband, name: a}":                                                                    "its type",
 		v1 + "{type: vlan, name: a, vlan_id: 7, vlan_link: absent}":                                           "not defined",
-		v1 + "{type: route, network: 10.0.0.0/8, gateway: 192.0.2.1}":                                         "this route's gateway",
+		v1 + "{type: route, network: 10.0.0.0/8}":                                                             "this route's gateway",
 		v1 + "{type: nameserver, address: [\"fe80::1%a=b\"]}":                                                 "not an IP address",
 		v1 + "{type: nameserver, search: [\"a=b\"]}":                                                          "not a domain",
 		v2 + "a: {addresses: [192.0.2.7]}":                                                                    "prefix length",
 		v2 + "a: {mtu: 7}":                                                                                    "MTU",
-		v2 + "a: {macaddress: 'bc:24:11:00:00:07'}":                                                           "match:",
 		v2 + "a: {routes: [{to: '::/0', via: 192.0.2.1}]}":                                                    "family",
-		v2 + "a: {routes: [{to: default, via: 192.0.2.1, table: 7}]}":                                         "main table",
 		"version: 2\nethernets: {good: {dhcp4: yes}, a: {}}\nvlans:\n  v: {link: a, id: 5000}":                "1 to 4094",
-		"iface good inet dhcp\niface a inet static\n  address 192.0.2.7/24\n  gateway nowhere\n":              "gateway: it is not",
 		`{"links": [{"id": "good", "ethernet_mac_address": "bc2411000007"},` + "\n\n\n" + `{"id": "a"}], "networks": [{"link": "good", "type": "ipv4_dhcp"}]}`: "neither a name nor",
 	} {
 		config, problems := Parse("f", []byte(text))
@@ -143,7 +140,7 @@ func FuzzNetworkConfig(f *testing.F) {
 				t.Fatalf("bad profile:\n%s", text)
 			}
 			for line := range strings.SplitSeq(text, "\n") {
-				if line != "" && !madeOf(line, "[]=:./_-*? ") || strings.Count(line, "=") > 1 {
+				if line != "" && !madeOf(line, "[]=:./_-*?~ ") || strings.Count(line, "=") > 1 {
 					t.Fatalf("bad line %q", line)
 				}
 			}

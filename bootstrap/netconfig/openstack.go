@@ -27,6 +27,14 @@ type openStackData struct {
 	Services []openStackService `yaml:"services"`
 }
 
+// openStackCore is what the links cannot do without.
+type openStackCore struct {
+	Links    []openStackLink `yaml:"links"`
+	Networks []struct {
+		Link string `yaml:"link"`
+	} `yaml:"networks"`
+}
+
 type openStackLink struct {
 	ID          string     `yaml:"id"`
 	Type        string     `yaml:"type"`
@@ -58,7 +66,7 @@ func nameServers(services []openStackService) (dns servers) {
 func (b *builder) openStack(root *yaml.Node) {
 	var data openStackData
 	problems := slices.DeleteFunc(b.doc.DecodeNode(root, "", &data), func(p diag.Problem) bool { return p.Code == code.UnknownKey })
-	if b.problems = append(b.problems, problems...); len(problems) > 0 {
+	if b.problems = append(b.problems, problems...); len(problems) > 0 && !b.readable(root, new(openStackCore)) {
 		return
 	}
 	b.dns = unique(nameServers(data.Services))

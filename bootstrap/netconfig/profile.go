@@ -140,9 +140,7 @@ func (l Link) routes(u *unitFile) {
 		u.section("Route")
 		u.set("Destination", route.To)
 		u.setIf(route.Via.IsValid(), "Gateway", route.Via)
-		// Hosting providers hand out a /32 with a gateway outside it.
-		offNetwork := !l.DHCP4 && !l.DHCP6 && !route.Via.IsLinkLocalUnicast() && !l.reaches(route.Via)
-		u.setIf(route.Via.IsValid() && (route.OnLink || offNetwork), "GatewayOnLink", true)
+		u.setIf(l.onLink(route), "GatewayOnLink", true)
 		u.set("Metric", route.Metric)
 	}
 }

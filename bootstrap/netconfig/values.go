@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"strconv"
 	"strings"
+
+	"gopkg.in/yaml.v3"
 )
 
 // ParseMAC reads a MAC address with colons, hyphens, dots or nothing between its
@@ -32,12 +34,25 @@ func (m *macAddress) UnmarshalText(text []byte) error {
 }
 
 // address is an IP address without a zone, which could hold any text.
-type address struct{ ip netip.Addr }
+type address struct {
+	ip netip.Addr
+	// bad tells a value that could not be read from one that is absent.
+	bad bool
+}
 
-func (a *address) UnmarshalText(text []byte) (err error) {
-	if a.ip, err = netip.ParseAddr(strings.TrimSpace(string(text))); err != nil || a.ip.Zone() != "" {
+func (a *address) UnmarshalYAML(n *yaml.Node) error { return a.UnmarshalText([]byte(n.Value)) }
+
+func (a *address) UnmarshalText(text []byte) error {
+	ip, err := netip.ParseAddr(strings.TrimSpace(string(text)))
+	if ip.IsLinkLocalUnicast() && madeOf(ip.Zone(), "_-.") {
+		// The link that has the setting is the zone.
+		ip = ip.WithZone("")
+	}
+	if err != nil || ip.Zone() != "" {
+		*a = address{bad: true}
 		return errors.New("it is not an IP address")
 	}
+	*a = address{ip: ip}
 	return nil
 }
 
@@ -60,7 +75,8 @@ type domains []string
 
 func (d *domains) UnmarshalText(text []byte) error {
 	for word := range strings.FieldsSeq(string(text)) {
-		if !madeOf(word, "_-.") || len(word) > 253 {
+		// After "~" a domain only picks the name servers to ask, and "~." stands for all.
+		if !madeOf(strings.TrimPrefix(word, "~"), "_-.") || len(word) > 253 {
 			return errors.New("it is not a domain name")
 		}
 		*d = append(*d, word)
@@ -115,6 +131,20 @@ func parseRoute(to, mask string, via netip.Addr, metric uint32) (Route, error) {
 	prefix, err := parsePrefix(to, mask)
 	if err != nil {
 		err = errors.New("a route's destination is not a network")
+	} else if via.Is4() && prefix.Addr().Is6() {
+		// The other way round is fine: the kernel takes an IPv6 next hop for IPv4.
+		err = errors.New("an IPv6 route's gateway must be of the same address family")
 	}
 	return Route{To: prefix.Masked(), Via: via, Metric: int(metric)}, err
+}
+
+// bondModes are in the order of the kernel's numbers for them.
+var bondModes = []string{"balance-rr", "active-backup", "balance-xor", "broadcast", "802.3ad", "balance-tlb", "balance-alb"}
+
+// bondMode names a mode that is given by its number.
+func bondMode(text string) string {
+	if i, err := strconv.Atoi(text); err == nil && i >= 0 && i < len(bondModes) {
+		return bondModes[i]
+	}
+	return text
 }

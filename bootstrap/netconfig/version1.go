@@ -31,6 +31,18 @@ type linkV1 struct {
 	} `yaml:"params"`
 }
 
+// coreV1 is what a link cannot do without.
+type coreV1 struct {
+	Type    string     `yaml:"type"`
+	Name    string     `yaml:"name"`
+	MAC     macAddress `yaml:"mac_address"`
+	Bonded  []string   `yaml:"bond_interfaces"`
+	Bridged []string   `yaml:"bridge_interfaces"`
+	Subnets []struct {
+		Type string `yaml:"type"`
+	} `yaml:"subnets"`
+}
+
 type subnetV1 struct {
 	Type      string    `yaml:"type"`
 	Control   string    `yaml:"control"`
@@ -78,7 +90,7 @@ func (b *builder) version1(root *yaml.Node) {
 		case "route":
 			b.globalRoute(n)
 		default:
-			if v := new(linkV1); n.Kind != 0 && b.decode(n, "config[]", v) {
+			if v := new(linkV1); n.Kind != 0 && b.decodeLink(n, "config[]", v, new(coreV1)) {
 				l, err := v.link()
 				b.add(b.at(n), l, err)
 			}
@@ -91,9 +103,7 @@ func (b *builder) version1(root *yaml.Node) {
 
 func (b *builder) nameserver(n *yaml.Node) {
 	var v nameserverV1
-	if !b.decode(n, "config[]", &v) {
-		return
-	}
+	b.decode(n, "config[]", &v) // A bad item costs only itself.
 	dns, search := &b.dns, &b.search
 	if l := b.find(v.Interface); l != nil {
 		dns, search = &l.DNS, &l.Search
@@ -107,9 +117,6 @@ func (b *builder) globalRoute(n *yaml.Node) {
 		return
 	}
 	route, err := v.route()
-	if err == nil && route.mixesFamilies() {
-		err = errMixedRoute
-	}
 	if err != nil {
 		b.fail(b.at(n), "%v", err)
 		return
@@ -121,11 +128,11 @@ func (v routeV1) route() (Route, error) {
 	return parseRoute(cmp.Or(v.Network, v.Destination), cmp.Or(v.Prefix, v.Netmask), v.Gateway.ip, v.Metric)
 }
 
-func (v linkV1) link() (Link, error) {
-	l := Link{
+func (v linkV1) link() (draft, error) {
+	l := draft{Link: Link{
 		ID: cmp.Or(v.Name, v.ID, string(v.MAC)), Kind: Kind(v.Type), Name: v.Name, MAC: string(v.MAC), MTU: v.MTU, AcceptRA: v.AcceptRA,
-		Lower: slices.Concat(v.BondMembers, v.BridgeMembers), BondMode: v.Params.BondMode, STP: v.Params.STP,
-	}
+		Lower: slices.Concat(v.BondMembers, v.BridgeMembers), BondMode: bondMode(v.Params.BondMode), STP: v.Params.STP,
+	}}
 	switch l.Kind {
 	case "physical":
 		l.Kind, l.Lower = Ethernet, nil
@@ -143,7 +150,7 @@ func (v linkV1) link() (Link, error) {
 	return l, nil
 }
 
-func (v subnetV1) addTo(l *Link) error {
+func (v subnetV1) addTo(l *draft) error {
 	switch v.Type {
 	case "dhcp", "dhcp4":
 		l.DHCP4, l.DHCPMetric = true, int(v.Metric)
@@ -157,9 +164,10 @@ func (v subnetV1) addTo(l *Link) error {
 			return err
 		}
 		l.Addresses = append(l.Addresses, prefix)
-	case "manual":
+	case "manual", "loopback":
 	default:
-		return errors.New("a subnet's type must be static, static6, dhcp4, dhcp6, ipv6_slaac or manual")
+		l.refuse("a subnet's type must be static, static6, dhcp4, dhcp6, ipv6_slaac or manual")
+		return nil
 	}
 	if v.Gateway.ip.IsValid() && !v.Gateway.ip.IsUnspecified() {
 		route := DefaultRoute(v.Gateway.ip)
@@ -168,10 +176,7 @@ func (v subnetV1) addTo(l *Link) error {
 	}
 	for _, r := range v.Routes {
 		route, err := r.route()
-		if err != nil {
-			return err
-		}
-		l.Routes = append(l.Routes, route)
+		l.addRoute(r.Gateway, route, err)
 	}
 	l.DNS, l.Search = append(l.DNS, flatten(v.DNS)...), append(l.Search, flatten(v.Search)...)
 	return nil

@@ -4,12 +4,14 @@ package routerconfig
 
 import (
 	"bytes"
+	"slices"
 	"strings"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/lint"
 )
 
 // CodeInvalid is the code of every problem with a router.yaml.
@@ -23,8 +25,11 @@ const (
 // Check reports what can be found wrong with a router.yaml without routerd.
 // Problems give name as their file.
 func Check(name string, data []byte) diag.List {
-	_, problems := parse(name, data)
-	return problems
+	doc, problems := parse(name, data)
+	if doc == nil {
+		return problems
+	}
+	return slices.Concat(problems, lint.Comments(doc, 0), lint.Placeholders(doc))
 }
 
 func parse(name string, data []byte) (*yamldoc.Document, diag.List) {

@@ -25,7 +25,7 @@ type candidate struct {
 
 // read returns the volume's seed, and whether any of it was there and readable.
 func (c candidate) read() (*Seed, bool) {
-	r := &reader{Volume: c.Volume, seed: &Seed{Provider: c.provider}}
+	r := &reader{Volume: c.Volume, seed: &Seed{Provider: c.provider}, parts: map[string][]byte{}}
 	if c.provider == ConfigDrive {
 		r.readConfigDrive()
 	} else {
@@ -35,6 +35,7 @@ func (c candidate) read() (*Seed, bool) {
 		r.seed.report(diag.Errorf(code.SeedEmpty, "%s has neither user-data nor meta-data", c.Name).
 			WithHint("put the files at the top of the disk, under exactly those names"))
 	}
+	r.reportStrays()
 	return r.seed, r.found
 }
 
@@ -43,37 +44,45 @@ type reader struct {
 	Volume
 	seed  *Seed
 	found bool
+	// parts holds what was read, for each part of the seed that has a file.
+	parts map[string][]byte
 }
 
 func (r *reader) readNoCloud() {
 	r.readUserData(userDataNames...)
 	r.readMetaData("meta-data", openStackDir+"meta_data.json")
-	r.seed.VendorData, _ = r.first("vendor-data")
-	if r.seed.Network, _ = r.first("network-config"); len(r.seed.Network) == 0 {
+	r.seed.VendorData, _ = r.first(partVendorData, "vendor-data")
+	if r.seed.Network, _ = r.first(partNetwork, "network-config"); len(r.seed.Network) == 0 {
 		r.seed.Network = []byte(r.seed.Meta.NetworkInterfaces)
+	} else if r.seed.Meta.NetworkInterfaces != "" {
+		r.seed.report(diag.Warningf(code.MetaDataIgnored, "network-interfaces in the meta-data of %s is ignored, because there is a network-config", r.Name).
+			WithHint("keep one of the two"))
 	}
 }
 
 func (r *reader) readConfigDrive() {
 	r.readUserData(openStackDir+"user_data", openStackDir+"user-data")
 	r.readMetaData(openStackDir + "meta_data.json")
-	vendor, _ := r.first(openStackDir + "vendor_data.json")
-	r.seed.VendorData = userdata.UnwrapVendorJSON(vendor)
+	vendor, _ := r.first(partVendorData, openStackDir+"vendor_data.json")
+	if r.seed.VendorData = userdata.UnwrapVendorJSON(vendor); r.seed.VendorData == nil && mentionsSettings(vendor) {
+		r.seed.report(diag.Warningf(code.SeedFileIgnored, "the settings in vendor_data.json on %s are not read", r.Name).
+			WithHint(`write the document as one JSON string, alone or under "cloud-init"`))
+	}
 	names := []string{openStackDir + "network_data.json"}
 	if content := r.seed.Meta.NetworkConfigPath; content != "" {
 		names = append(names, "openstack"+path.Clean("/"+content))
 	}
-	r.seed.Network, _ = r.first(names...)
+	r.seed.Network, _ = r.first(partNetwork, names...)
 }
 
 // readUserData comes first, so that found speaks of this file alone.
 func (r *reader) readUserData(names ...string) {
-	data, present := r.first(names...)
+	data, present := r.first(partUserData, names...)
 	r.seed.UserData, r.seed.UserDataLost = data, present && !r.found
 }
 
 func (r *reader) readMetaData(names ...string) {
-	data, present := r.first(names...)
+	data, present := r.first(partMetaData, names...)
 	if !present && r.found {
 		r.seed.report(diag.Warningf(code.MetaDataMissing, "%s has no %s, so cloud-init would ignore it", r.Name, names[0]))
 	}
@@ -83,7 +92,7 @@ func (r *reader) readMetaData(names ...string) {
 }
 
 // first returns the first of the files that is present, and reports one that cannot be read.
-func (r *reader) first(names ...string) (data []byte, present bool) {
+func (r *reader) first(part string, names ...string) (data []byte, present bool) {
 	for _, name := range names {
 		data, err := ReadFile(r.Files, name)
 		if Absent(err) {
@@ -92,7 +101,7 @@ func (r *reader) first(names ...string) (data []byte, present bool) {
 		if err != nil {
 			r.seed.report(Unreadable(r.Name, name, err))
 		}
-		r.found = r.found || err == nil
+		r.found, r.parts[part] = r.found || err == nil, data
 		return data, true
 	}
 	return nil, false

@@ -13,6 +13,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/fetch"
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/lint"
 )
 
 // Provider is the kind of place that a seed comes from.
@@ -72,6 +73,7 @@ func (s *Seed) addKeys(texts ...string) {
 			s.reportIgnored("SSH key", err)
 		} else {
 			s.Meta.AuthorizedKeys = append(s.Meta.AuthorizedKeys, key)
+			s.report(lint.SecondKey(key)...)
 		}
 	}
 }

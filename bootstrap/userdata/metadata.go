@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"net/netip"
+	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -12,6 +13,8 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/lint"
+	"github.com/routerd-iso/routerd-iso/internal/netfile"
 )
 
 // MetaData is a NoCloud meta-data file, or a config drive's meta_data.json.
@@ -30,19 +33,47 @@ type MetaData struct {
 }
 
 // ParseMetaData reads meta-data as YAML or JSON, and returns whatever was good.
-// Providers add keys freely, so unknown ones pass in silence.
+// Providers add keys freely, so unknown ones pass in silence, unless they look meant for the node.
 func ParseMetaData(name string, data []byte) (MetaData, diag.List) {
 	var m MetaData
 	doc, problems := yamldoc.Parse(name, plainJSON(data), yamldoc.Options{MaxNodes: maxValues})
 	if doc != nil {
 		var r reader
 		m = r.metaData(doc.Root)
-		problems = append(problems, r.problems...)
+		problems = slices.Concat(problems, r.problems, misplaced(doc))
 	}
 	for i := range problems {
-		problems[i].File, problems[i].Code = name, code.MetaDataInvalid
+		if problems[i].File = name; problems[i].Severity == diag.Error {
+			problems[i].Code = code.MetaDataInvalid
+		}
 	}
 	return m, capped(problems)
+}
+
+// misplaced names the keys that belong in another file of the seed or are misspelt,
+// and the placeholders in those that are read.
+func misplaced(doc *yamldoc.Document) (problems diag.List) {
+	read := []string{"instance-id", "instance_id", "uuid", "local-hostname", "local_hostname", "hostname", "public-keys", "public_keys", "seedfrom", "network-interfaces"}
+	forUserData := append(oldPointerKeys(), "ssh_authorized_keys", "authorized_keys", "ssh_keys", "fqdn", "routerd", "user", "users", "password", "chpasswd",
+		"ssh_pwauth", "disable_root", "timezone", "write_files", "files", "bootcmd", "runcmd", "packages", "user_data", "userdata")
+	for key, value := range yamldoc.Pairs(doc.Root) {
+		p := diag.Warningf(code.UnknownKey, "key %s is ignored in meta-data", yamldoc.Name(key.Value))
+		switch name := strings.ReplaceAll(key.Value, "-", "_"); {
+		case slices.Contains(read, key.Value):
+			problems = append(problems, lint.Placeholders(&yamldoc.Document{Name: doc.Name, Root: &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{key, value}}})...)
+		case yamldoc.Scalar(value) == "" && len(value.Content) == 0 || yamldoc.Get(value, "content_path") != nil:
+		case slices.Contains(forUserData, name):
+			problems = append(problems, doc.AtNode(p.WithHint("move it to user-data"), key))
+		case name == "network" || name == "network_config" || netfile.IsKey(name):
+			problems = append(problems, doc.AtNode(p.WithHint(networkHint), key))
+		default:
+			// Some tools write a key in several spellings.
+			if near := yamldoc.Suggest(key.Value, read); near != "" && near != "uuid" && yamldoc.Get(doc.Root, near) == nil {
+				problems = append(problems, doc.AtNode(p.WithHint("did you mean %q?", near), key))
+			}
+		}
+	}
+	return problems
 }
 
 // plainJSON rewrites JSON that has escapes, since yaml.v3 knows neither "\/" nor

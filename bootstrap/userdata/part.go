@@ -13,6 +13,8 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/lint"
+	"github.com/routerd-iso/routerd-iso/internal/netfile"
 )
 
 const (
@@ -99,6 +101,10 @@ func (s *splitter) add(p part) {
 		s.parts = append(s.parts, p)
 	case "":
 		s.report(at, missingHeader(start))
+		if isKeyFile(start) {
+			_, problems := ParseAuthorizedKeys("", start)
+			s.problems = append(s.problems, at.locateAll(problems)...)
+		}
 	default:
 		s.report(at, unsupported(p.mediaType))
 	}
@@ -129,7 +135,16 @@ func sniff(start []byte) string {
 
 func missingHeader(start []byte) diag.Problem {
 	p := diag.Errorf(code.MissingHeader, `cannot use user-data that starts with neither "#cloud-config" nor "#!"`)
+	if format, foreign := netfile.Foreign(start); foreign {
+		p.Message = "cannot use " + format.Name + " as user-data"
+		return p.WithHint("%s", format.Hint)
+	}
 	switch lower := bytes.ToLower(start); {
+	case isKeyFile(start):
+		p.Message = "cannot use a file of SSH keys as user-data"
+		return p.WithHint("give it with --ssh-key, or list its keys under ssh_authorized_keys")
+	case isNetworkFile(start):
+		return p.WithHint(networkHint)
 	case bytes.HasPrefix(lower, []byte("# cloud-config")):
 		return p.WithHint(`remove the space after "#"`)
 	case bytes.HasPrefix(lower, []byte("```")):
@@ -138,6 +153,23 @@ func missingHeader(start []byte) diag.Problem {
 		return p.WithHint(`move "#cloud-config" up to the first line`)
 	}
 	return p.WithHint(`add "#cloud-config" as the first line`)
+}
+
+func isKeyFile(text []byte) bool {
+	line, _, _ := bytes.Cut(text, []byte("\n"))
+	return Fingerprint(string(line)) != ""
+}
+
+const networkHint = "a node reads network settings only from the seed's network-config, such as --network-config gives"
+
+// isNetworkFile reports whether text is in a format that network-config may have.
+func isNetworkFile(text []byte) bool {
+	for line := range bytes.Lines(text) {
+		if key, _, found := bytes.Cut(bytes.TrimSpace(line), []byte(":")); found && (netfile.IsKey(string(key)) || string(key) == "subnets") {
+			return true
+		}
+	}
+	return netfile.IsInterfaces(text)
 }
 
 func unsupported(mediaType string) diag.Problem {
@@ -165,7 +197,8 @@ func (o origins) parse(parts []part) diag.List {
 	var problems diag.List
 	for i := range parts {
 		p := &parts[i]
-		if p.mediaType != typeCloudConfig {
+		if problems = append(problems, p.locateAll(lint.Header(p.body))...); p.mediaType != typeCloudConfig {
+			problems = append(problems, p.locateAll(lint.Script(p.body))...)
 			continue
 		}
 		opts := yamldoc.Options{MaxSize: max(len(p.body), MaxNodeSize/len(parts)), MaxNodes: maxValues / len(parts), LinesBefore: p.linesBefore}
@@ -179,6 +212,7 @@ func (o origins) parse(parts []part) diag.List {
 		default:
 			p.root = doc.Root
 			o.record(p.root, p.file)
+			problems = slices.Concat(problems, lint.Comments(doc, p.linesBefore), lint.Placeholders(doc))
 		}
 	}
 	return problems

@@ -11,6 +11,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/netfile"
 )
 
 // reader turns YAML into a Config. A bad value is reported and left out.
@@ -150,7 +151,7 @@ func ignore(field) {}
 const unsupportedKeys = " allow_public_ssh_keys ansible apt apt_pipelining autoinstall byobu_by_default ca_certs chef" +
 	" cloud_config_modules cloud_final_modules cloud_init_modules create_groups create_hostname_file datasource device_aliases" +
 	" disable_ec2_metadata disable_root_opts disk_setup doas drivers final_message fs_setup groups growpart keyboard landscape" +
-	" locale lxd manage_resolv_conf mounts network no_log_init no_ssh_fingerprints ntp output package_reboot_if_required" +
+	" locale lxd manage_resolv_conf mounts no_log_init no_ssh_fingerprints ntp output package_reboot_if_required" +
 	" phone_home power_state prefer_fqdn_over_hostname preserve_hostname puppet random_seed reporting resize_rootfs resolv_conf" +
 	" rsyslog salt_minion selinux_user snap snapuser ssh ssh_deletekeys ssh_genkeytypes ssh_import_id ssh_keys" +
 	" ssh_publish_hostkeys ssh_quiet_keygen ssh_redirect_user swap system_info ubuntu_advantage ubuntu_pro updates wireguard yum_repos "
@@ -162,6 +163,8 @@ func unknownKey(parent, key string, known []string) diag.Problem {
 	}
 	p := diag.Warningf(code.UnknownKey, "unknown key %s is ignored", name)
 	switch {
+	case parent == "" && (key == "network" || netfile.IsKey(key)):
+		return p.WithHint(networkHint)
 	case key != "" && strings.Contains(unsupportedKeys, " "+strings.ReplaceAll(key, "-", "_")+" "):
 		return p.WithHint("cloud-init has this key, but a node does not act on it")
 	case parent == "" && slices.Contains(routerdKeys(), key):

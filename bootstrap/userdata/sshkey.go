@@ -11,6 +11,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/lint"
 )
 
 // maxWrappedLines is enough for a 16,384-bit RSA key broken every 64 characters.
@@ -57,7 +58,7 @@ func isUnknownOption(option string) bool {
 
 // ParseAuthorizedKeys reads a .pub or authorized_keys file in any of the text
 // encodings, or a public key as PuTTYgen saves it. It returns the good keys, each
-// once, and an error for each bad line.
+// once, an error for each bad line, and a warning for each that holds a second key.
 func ParseAuthorizedKeys(name string, data []byte) ([]string, diag.List) {
 	text, problems := yamldoc.Text(name, data, yamldoc.Options{})
 	var keys []string
@@ -68,13 +69,13 @@ func ParseAuthorizedKeys(name string, data []byte) ([]string, diag.List) {
 			continue
 		}
 		key, used, err := nextKey(lines[i:])
+		found := lint.SecondKey(key)
 		if err != nil {
-			p := err.(diag.Problem) //nolint:errorlint // ParseKey returns no other kind.
-			p.File, p.Line, p.Column = name, i+1, 1
-			problems = append(problems, p)
+			found = diag.List{err.(diag.Problem)} //nolint:errorlint // ParseKey returns no other kind.
 		} else if !seen[key] {
 			keys, seen[key] = append(keys, key), true
 		}
+		problems = append(problems, place{name, i}.locateAll(found)...)
 		i += used - 1
 	}
 	return keys, problems
@@ -161,7 +162,9 @@ func (r *reader) keysIn(f field) (keys []string) {
 func (r *reader) keysInText(f field, text string) []string {
 	keys, problems := ParseAuthorizedKeys("", []byte(text))
 	if problems != nil {
-		r.report(f.Node, problemAt(f.path, problems[0]))
+		// One is enough, and an error comes first.
+		p := problems[max(0, slices.IndexFunc(problems, func(p diag.Problem) bool { return p.Severity == diag.Error }))]
+		r.report(f.Node, problemAt(f.path, p))
 	}
 	return keys
 }

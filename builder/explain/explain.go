@@ -77,7 +77,7 @@ func Foresee(ctx context.Context, opts Options) (Outcome, error) {
 	}
 	f, d := n.decide(ctx, seed, complete, opts.Image != "")
 	s := d.Status
-	s.Problems = slices.Concat(n.problems, s.Problems, n.checkClone(f))
+	s.Problems = slices.Concat(n.problems, s.Problems, n.checkClone(f), n.image.Software("", &d.Identity.Config))
 	if c := d.Record.Run.Config; c != nil && c.Bundle != nil && !c.Generated {
 		s.Problems = append(s.Problems, n.image.Lacks(imagecheck.NewConfig(bundle.ConfigName, c.Bundle), &d.Identity.Config)...)
 	}

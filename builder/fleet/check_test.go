@@ -65,7 +65,7 @@ func TestBadNodeStopsEverything(t *testing.T) {
 		{link + `address: 192.0.2.255/24`, code.FleetInvalid, "the network or its broadcast"},
 		{link + `address: 192.0.2.2/24, gateway: 192.0.2.255`, code.FleetInvalid, "not another host on the network"},
 		{link + `address: 192.0.2.2`, code.FleetInvalid, "prefix length"},
-		{link + `address: 192.0.2.2/24, gateway: 198.51.100.1`, code.FleetInvalid, "not another host on the network"},
+		{link + `address: 192.0.2.2/24, gateway: 192.0.2.2`, code.FleetInvalid, "not another host on the network"},
 		{link + `gateway: 192.0.2.254`, code.FleetInvalid, "no effect without address"},
 	} {
 		t.Run(tc.node, func(t *testing.T) {

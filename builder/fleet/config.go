@@ -51,7 +51,10 @@ func (c *checker) config() *config {
 
 func (b *config) check() diag.List {
 	b.inlineSecret, b.forImage = b.locate(pack.InlineSecret(b.name, b.Config)), imagecheck.NewConfig(b.name, &b.Bundle)
-	return b.locate(routerconfig.Check(b.name, b.Config))
+	if b.filled != nil {
+		return b.filled.Check(b.name)
+	}
+	return routerconfig.Check(b.name, b.Config)
 }
 
 // locate places the problems of a filled-in config in its template.

@@ -18,6 +18,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/builder/sign"
 	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/lint"
 )
 
 // Options controls Write.
@@ -130,6 +131,9 @@ func (r *run) check(ctx context.Context, name string, data []byte) (problems dia
 	}
 	r.baseURL = cmp.Or(r.BaseURL, r.baseURL)
 	problems = append(problems, r.checkBaseURL()...)
+	if r.doc != nil { // A table alone has no comments.
+		problems = append(problems, lint.Comments(r.doc, 0)...)
+	}
 	found, claims, names := make([]diag.List, len(r.members)), make([][]claim, len(r.members)), make([][]string, len(r.members))
 	err = r.each(ctx, func(i int, m *member) error {
 		c := r.checker(m)
@@ -138,7 +142,7 @@ func (r *run) check(ctx context.Context, name string, data []byte) (problems dia
 			names[i] = p.names()
 		}
 		onImage := image.check(ctx, c, p)
-		found[i], claims[i] = append(c.problems, onImage...), c.claims
+		found[i], claims[i] = slices.Concat(c.problems, onImage, image.software(c, p)), c.claims
 		return nil
 	})
 	problems = slices.Concat(problems, slices.Concat(found...), r.duplicates(claims))

@@ -27,6 +27,21 @@ func openTarget(ctx context.Context, opts Options) (*target, error) {
 	return &target{image, imagecheck.NewConfig(opts.Image+"(default_config)", &bundle.Bundle{Config: image.DefaultConfig})}, nil
 }
 
+// software holds a valid node's user-data against the image, or the standard one if there is none.
+func (t *target) software(c *checker, p *prepared) (problems diag.List) {
+	if p == nil {
+		return nil
+	}
+	var image *imagecheck.Image
+	if t != nil {
+		image = t.Image
+	}
+	for _, problem := range image.Software("", &p.seed.Document.Config) {
+		problems = append(problems, c.at("user_data", problem))
+	}
+	return problems
+}
+
 // check holds the config that a valid node is to run against the image. While its
 // user-data is encrypted and unread, only routerd has a say.
 func (t *target) check(ctx context.Context, c *checker, p *prepared) diag.List {

@@ -2,11 +2,13 @@ package fleet
 
 import (
 	"net/netip"
-	"slices"
 	"strings"
 	"unicode"
 
+	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/netconfig"
+	"github.com/routerd-iso/routerd-iso/internal/code"
+	"github.com/routerd-iso/routerd-iso/internal/hostaddr"
 )
 
 // link is a node's static bootstrap network.
@@ -23,12 +25,12 @@ func words(values []string) []string {
 
 func (c *checker) link() link {
 	before := len(c.problems)
-	l := link{mac: c.mac(), gateways: c.hosts("gateway", c.Gateway), dns: c.hosts("dns", c.DNS)}
+	l := link{mac: c.mac(), gateways: c.hosts("gateway", c.Gateway, hostaddr.IsHost), dns: c.hosts("dns", c.DNS, hostaddr.IsServer)}
 	for _, word := range words(c.Address) {
 		prefix, err := netip.ParsePrefix(word)
-		if err != nil || !isHost(prefix.Addr()) {
+		if err != nil || !hostaddr.IsHost(prefix.Addr()) {
 			c.fail("address", "address must be a host's IP address with a prefix length", "write it like 192.0.2.8/24")
-		} else if isReserved(prefix, prefix.Addr()) {
+		} else if hostaddr.IsReserved(prefix, prefix.Addr()) {
 			c.fail("address", "address is that of the network or its broadcast, not a host's", "write it like 192.0.2.8/24")
 		}
 		l.addresses = append(l.addresses, prefix)
@@ -37,16 +39,6 @@ func (c *checker) link() link {
 		c.checkLink(l)
 	}
 	return l
-}
-
-func isHost(addr netip.Addr) bool {
-	return (addr.IsGlobalUnicast() || addr.IsLinkLocalUnicast()) && addr.Zone() == ""
-}
-
-// isReserved reports whether addr is the first or last address of an IPv4 network.
-// A /31 or /32 has neither.
-func isReserved(network netip.Prefix, addr netip.Addr) bool {
-	return addr.Is4() && network.Bits() < 31 && network.Contains(addr) && (!network.Contains(addr.Prev()) || !network.Contains(addr.Next()))
 }
 
 func (c *checker) mac() string {
@@ -61,10 +53,10 @@ func (c *checker) mac() string {
 	return mac
 }
 
-func (c *checker) hosts(key string, values []string) (addrs []netip.Addr) {
+func (c *checker) hosts(key string, values []string, fits func(netip.Addr) bool) (addrs []netip.Addr) {
 	for _, word := range words(values) {
 		addr, err := netip.ParseAddr(word)
-		if err != nil || !isHost(addr) {
+		if err != nil || !fits(addr) {
 			c.fail(key, key+" must be a host's IP address", "write it like 192.0.2.1, with no prefix length")
 		}
 		addrs = append(addrs, addr)
@@ -89,11 +81,11 @@ func (c *checker) checkLink(l link) {
 		c.fail("address", "address and network_config cannot both be set", `remove one, or set network_config: ""`)
 	}
 	for _, gateway := range l.gateways {
-		onLink := func(p netip.Prefix) bool {
-			return p.Addr() != gateway && !isReserved(p, gateway) && p.Addr().Is4() == gateway.Is4() && (p.Contains(gateway) || p.IsSingleIP() || gateway.IsLinkLocalUnicast())
-		}
-		if !slices.ContainsFunc(l.addresses, onLink) {
+		if addresses := hostaddr.Link(l.addresses); !addresses.IsNeighbour(gateway) {
 			c.fail("gateway", "gateway "+gateway.String()+" is not another host on the network of address", "correct one of the two")
+		} else if addresses.IsStray(gateway) {
+			c.report("gateway", diag.Warningf(code.FleetInvalid, "gateway %s is outside the network of address, and is taken to be on the link", gateway).
+				WithHint("correct one of the two or, if that is meant, make the address a /32 or /128"))
 		}
 	}
 }
@@ -105,9 +97,7 @@ func (l link) config() netconfig.Config {
 	}
 	uplink := netconfig.Link{ID: "uplink", Kind: netconfig.Ethernet, MAC: l.mac, Addresses: l.addresses, DNS: l.dns}
 	for _, gateway := range l.gateways {
-		route := netconfig.DefaultRoute(gateway)
-		route.OnLink = !slices.ContainsFunc(l.addresses, func(p netip.Prefix) bool { return p.Contains(gateway) })
-		uplink.Routes = append(uplink.Routes, route)
+		uplink.Routes = append(uplink.Routes, netconfig.DefaultRoute(gateway))
 	}
 	return netconfig.Config{Links: []netconfig.Link{uplink}}
 }

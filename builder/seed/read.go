@@ -120,6 +120,11 @@ func (e *Existing) wantSeed() error {
 	return e.Problems.Err()
 }
 
+// passedOver returns the warnings about what the seed holds that a copy of it will not.
+func (e *Existing) passedOver() diag.List {
+	return slices.DeleteFunc(slices.Clone(e.Problems), func(p diag.Problem) bool { return p.Code != code.SeedFileIgnored && p.Code != code.UnknownKey })
+}
+
 // hasDocument reports whether the seed holds user-data besides the platform part.
 func (e *Existing) hasDocument() bool {
 	document, _ := e.parse(UserDataFile, e.UserData, userdata.Options{Mode: userdata.Node})
@@ -203,7 +208,7 @@ func ReadFiles(path string, allowSecrets bool) (disk.Files, diag.List, error) {
 		_, problems = e.parse(UserDataFile, e.UserData, opts)
 	}
 	_, more := e.parse(vendorDataFile, e.VendorData, opts)
-	problems = append(problems, more...)
+	problems = slices.Concat(e.passedOver(), problems, more)
 	files := disk.Files{UserDataFile: e.UserData, metaDataFile: e.Meta.Marshal(), vendorDataFile: e.VendorData, NetworkFile: e.Network}
 	return files, problems, problems.Err()
 }

@@ -43,6 +43,9 @@ func Make(r Request) (*Seed, diag.List, error) {
 		}
 	}
 	problems := slices.Concat(r.applyPlatform(&s.Platform), r.applyKeys(&s.Platform), r.applyChecks(&s.Platform), r.applyDocument(&s), r.applyNetwork(&s))
+	if r.From != nil {
+		problems = append(problems, r.From.passedOver()...)
+	}
 	made, more := New(s)
 	problems = append(problems, more...)
 	if problems.HasErrors() {

@@ -56,6 +56,7 @@ func (r *Result) configDisk(path string) error {
 			node = r.document(r.inner(name, data), data).Config
 		}
 	}
+	r.add(r.on.image.Software(r.File, &node))
 	r.diskOnImage(c.Files, node)
 	return nil
 }
@@ -81,6 +82,7 @@ func (r *Result) seed(path string) error {
 	if s.Meta.Hostname == "" && user.Over(vendor).Hostname == "" {
 		r.add(diag.List{diag.Warningf(code.HostnameMissing, "the seed gives no hostname").WithHint("add one to its user-data or meta-data")})
 	}
+	r.add(r.on.image.Software(r.File, new(user.Over(vendor))))
 	_, problems := netconfig.Parse(r.inner(seed.NetworkFile, s.Network), s.Network)
 	r.add(problems)
 	return nil

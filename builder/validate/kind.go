@@ -12,6 +12,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/fleet"
 	"github.com/routerd-iso/routerd-iso/builder/pack"
 	"github.com/routerd-iso/routerd-iso/builder/spec"
+	"github.com/routerd-iso/routerd-iso/internal/netfile"
 	"github.com/routerd-iso/routerd-iso/internal/order"
 	"github.com/routerd-iso/routerd-iso/internal/template"
 )
@@ -67,6 +68,9 @@ func recogniseText(name string, data []byte) Kind {
 		text = yamldoc.TrimBOM(data[:min(len(data), fleet.MaxSize)])
 	}
 	start := strings.ToLower(string(bytes.TrimSpace(text[:min(len(text), 4096)])))
+	if strings.HasPrefix(start, "#cloud-config") && isHeadedNetwork(name, topKeys(text)) {
+		return NetworkConfig
+	}
 	for _, header := range []string{"#cloud-", "# cloud-config", "#!", "#include", "## template:", "content-type:", "mime-version:"} {
 		if strings.HasPrefix(start, header) {
 			return UserData
@@ -75,7 +79,11 @@ func recogniseText(name string, data []byte) Kind {
 	if kind := generatedKind(name, text); kind != "" {
 		return kind
 	}
-	if kind := kindByKeys(topKeys(text)); kind != "" {
+	kind := kindByKeys(topKeys(text))
+	// A near miss of an image's key is the weakest of the signs.
+	if _, foreign := netfile.Foreign(text); (foreign || netfile.IsInterfaces(text)) && (kind == "" || kind == Image) {
+		return NetworkConfig
+	} else if kind != "" {
 		return kind
 	}
 	if fleet.IsCSV(name, data) || fleet.IsInventory(name, data) {
@@ -88,6 +96,13 @@ func recogniseText(name string, data []byte) Kind {
 		}
 	}
 	return UserData
+}
+
+// isHeadedNetwork tells a network-config that starts with "#cloud-config", which is a comment
+// there. With nothing but "network:" it may be user-data that a node would ignore, so the name decides.
+func isHeadedNetwork(name string, keys []string) bool {
+	bare := slices.Contains(keys, "version") || slices.ContainsFunc(keys, netfile.IsKey)
+	return kindByKeys(keys) == NetworkConfig && (bare || strings.Contains(strings.ToLower(filepath.Base(name)), "net"))
 }
 
 // generatedKind recognises the JSON files that the product writes itself.
@@ -141,7 +156,7 @@ func kindByKeys(keys []string) Kind {
 		return MetaData
 	case has("hostname", "fqdn", "routerd", "ssh_authorized_keys", "users", "write_files", "runcmd", "bootcmd"):
 		return UserData
-	case has("network", "config", "ethernets", "links"):
+	case has("network", "config", "links") || slices.ContainsFunc(keys, netfile.IsKey):
 		return NetworkConfig
 	}
 	names := slices.DeleteFunc(yamlNames(reflect.TypeFor[spec.Spec]()), func(name string) bool { return name == "packages" })

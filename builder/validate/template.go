@@ -6,7 +6,6 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
-	"github.com/routerd-iso/routerd-iso/bootstrap/routerconfig"
 	"github.com/routerd-iso/routerd-iso/internal/code"
 	"github.com/routerd-iso/routerd-iso/internal/template"
 )
@@ -27,7 +26,7 @@ func (r *Result) template(name string, data []byte) {
 	if r.add(problems); config == nil {
 		return
 	}
-	r.add(config.Locate(routerconfig.Check(name, config.Text)))
+	r.add(config.Check(name))
 	unchecked := diag.Problem{Code: code.ConfigUnchecked, Severity: diag.Info, Message: "only a fleet has the template's values", Hint: "validate the fleet file to check them"}
 	if r.on.image != nil {
 		unchecked.Severity, unchecked.Message = diag.Warning, "a template is checked against the image only with its fleet"

@@ -185,6 +185,7 @@ func (r *Result) data(data []byte) {
 		doc := r.document(name, data)
 		r.UserData = new(seed.Describe(doc))
 		r.add(doc.Review())
+		r.add(r.on.image.Software(name, &doc.Config))
 		if doc.SHA256 == "" {
 			r.add(diag.List{diag.Warningf(code.FileEmpty, "the file is empty, so a node gets no user-data").WithHint("check the step that wrote it")})
 		}

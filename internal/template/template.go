@@ -16,6 +16,7 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/bootstrap/routerconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/yamldoc"
 	"github.com/routerd-iso/routerd-iso/internal/code"
 )
@@ -89,6 +90,12 @@ func (t *Template) Fill(node Node) (*Config, diag.List) {
 		return nil, append(f.problems, t.doc.AtNode(diag.Errorf(code.TemplateInvalid, "cannot write the config: %v", err), root))
 	}
 	return &Config{text.Bytes(), root}, f.problems
+}
+
+// Check reports what is wrong with the config, at its places in the template.
+// A "${" that is left was written as "$${", and so is meant.
+func (c *Config) Check(name string) diag.List {
+	return c.Locate(slices.DeleteFunc(routerconfig.Check(name, c.Text), func(p diag.Problem) bool { return p.Code == code.UnrenderedPlaceholder }))
 }
 
 // Locate moves problems from their places in Text to those in the template.
