@@ -6,8 +6,10 @@ import (
 	"testing"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
 	"github.com/routerd-iso/routerd-iso/bootstrap/testenv"
 	"github.com/routerd-iso/routerd-iso/internal/medium/mediumtest"
+	"github.com/routerd-iso/routerd-iso/internal/mkfs"
 )
 
 // TestExamplesInTheManual checks each fenced block that is marked as a whole file.
@@ -21,7 +23,7 @@ func TestExamplesInTheManual(t *testing.T) {
 		"ops.pub": key, ".ssh/id_ed25519.pub": key, "common.yaml": "#cloud-config\ntimezone: UTC\n",
 		"configs/rt07/router.yaml": router, "configs/rt07/secrets/wg0.key": "k", "configs/rt08.yaml": router, "configs/edge1.yaml": router,
 		"host-keys/rt07.pub": key, "branch.yaml.tmpl": router,
-		"routerd-live.iso": string(mediumtest.ISO(t, "v1", "", nil)),
+		"routerd-live.iso": string(mediumtest.ISO(t, "v1", "", func(files mkfs.Files) { files[imageinfo.MediumSlot] = make([]byte, imageinfo.SlotSize) })),
 	})
 	t.Setenv("HOME", dir)
 	for _, example := range testenv.Examples(t) {

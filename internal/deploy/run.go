@@ -173,7 +173,7 @@ func (r runner) swap(ctx context.Context, n *Node, changes pve.Config, digest st
 		return false, err
 	}
 	ctx = context.WithoutCancel(ctx)
-	if n.Running {
+	if n.Running, err = r.Client.Running(ctx, n.vm()); err == nil && n.Running {
 		r.sayf(n, "stopping")
 		err = r.Client.Stop(ctx, n.vm())
 	}
