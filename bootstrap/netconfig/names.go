@@ -43,8 +43,9 @@ func (b *builder) imply(at diag.Problem, l Link) {
 }
 
 func (b *builder) addImplied() {
-	for i := 0; i < len(b.implied); i++ { // add may append to the list.
-		lower := b.implied[i]
+	for len(b.implied) > 0 { // add may append to the list.
+		lower := b.implied[0]
+		b.implied = b.implied[1:]
 		named := slices.IndexFunc(b.links, func(l located[Link]) bool { return l.value.Name == lower.value.ID })
 		switch {
 		case b.find(lower.value.ID) != nil || b.refused[lower.value.ID]:

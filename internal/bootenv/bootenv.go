@@ -15,8 +15,8 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/media"
 )
 
+// ESPOffset and ESPSize place the EFI partition, on which File is the block.
 const (
-	// ESPOffset and ESPSize place the EFI partition, on which File is the block.
 	ESPOffset = 2 << 20
 	ESPSize   = 30 << 20
 	File      = "boot/grub/grubenv"

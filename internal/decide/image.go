@@ -120,12 +120,12 @@ func (d *Desired) image(f *Facts) {
 		d.judgeImage(f)
 		return
 	}
-	wanted, run := f.orderedImage(), d.Record.Run
+	wanted := f.orderedImage()
 	if f.Record.Order != nil && wanted != s.Env.Seen || s.Env == s.Forgiven && s.Env.Next == "" {
 		// What was staged, or failed, for an earlier order is of no concern any more.
 		d.Env.Next, d.Env.Tried, d.Env.Why, d.Env.Seen = "", "", "", ""
 	}
-	if wanted == "" || run == nil || !run.Settled || d.Record.Local != nil || run.Epoch != d.Record.Epoch || d.Change != nil {
+	if wanted == "" || !d.atRest() {
 		return
 	}
 	switch {
@@ -134,6 +134,12 @@ func (d *Desired) image(f *Facts) {
 	case d.lacksImage(f):
 		d.Ask.Image = d.Env == s.Env && (s.Failed != wanted || s.Again != 0 && d.due(f, s.Again))
 	}
+}
+
+// atRest reports whether no change of config is under way.
+func (d *Desired) atRest() bool {
+	run := d.Record.Run
+	return run != nil && run.Settled && d.Record.Local == nil && run.Epoch == d.Record.Epoch && d.Change == nil
 }
 
 // lacksImage reports whether the order names an image that the node has yet to try.

@@ -81,11 +81,12 @@ func Look(device io.ReaderAt, id string) (place Place, saw string, err error) {
 		return place, fmt.Sprintf("ISO 9660 labelled %q", volume.Label), nil
 	}
 	files, err := media.Open(device)
-	if errors.Is(err, media.ErrUnknown) {
+	switch {
+	case errors.Is(err, media.ErrUnknown):
 		return place, "not ISO 9660, FAT, exFAT or ext4", nil
-	} else if errors.Is(err, errors.ErrUnsupported) {
+	case errors.Is(err, errors.ErrUnsupported):
 		return place, "ext4 that was not unmounted cleanly, or has features that are not read", nil
-	} else if err != nil {
+	case err != nil:
 		return place, "", err
 	}
 	if markers, _ := fs.Glob(files, Marker(cmp.Or(id, "*"))); len(markers) > 0 {

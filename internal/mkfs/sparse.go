@@ -59,7 +59,7 @@ func (s *Sparse) QCOW2() []byte {
 		countTable, counts, top = cluster, 2 * cluster, 3 * cluster
 		unshared                = 1 << 63
 	)
-	file := make([]byte, 4*cluster)
+	file := slices.Repeat([]byte{0}, 4*cluster)
 	// follow returns the cluster that an entry of a table points to, and adds it if there is none.
 	follow := func(entry int) int {
 		if be.Uint64(file[entry:]) == 0 {

@@ -85,11 +85,12 @@ func (l Layout) WriteLoaders(disk *os.File, loaders Loaders) error {
 func (l Layout) writeBIOSLoader(disk *os.File, from fs.FS) error {
 	const sector, codeSize = partition.Sector, 440
 	loader, err := medium.ReadSmall(from, medium.BIOSLoader, l.BIOS.Size)
-	if errors.Is(err, fs.ErrNotExist) {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
 		return nil // Its architecture has no BIOS.
-	} else if err != nil {
+	case err != nil:
 		return err
-	} else if len(loader) < 2*sector {
+	case len(loader) < 2*sector:
 		return errors.New(medium.BIOSLoader + " is cut short")
 	}
 	first, core := uint64(l.BIOS.Offset/sector), loader[sector:]

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
+	"strings"
 	"time"
 
 	_ "modernc.org/sqlite" // the driver
@@ -56,7 +57,8 @@ func open(path, settings string) (*sql.DB, error) {
 	if err != nil {
 		return nil, err
 	}
-	address := url.URL{Scheme: "file", Path: path, RawQuery: settings + "&_busy_timeout=10000"}
+	// A drive letter needs a slash before it too.
+	address := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: settings + "&_busy_timeout=10000"}
 	return sql.Open("sqlite", address.String())
 }
 

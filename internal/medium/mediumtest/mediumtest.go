@@ -31,7 +31,7 @@ func ISO(t testing.TB, release, arch string, edit func(mkfs.Files)) []byte {
 	layer := make([]byte, 1<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(layer) // It cannot fail.
 	files := mkfs.Files{
-		medium.Layer{Name: "base"}.File(): append(layer, release...), medium.SlotScript: []byte("boot\n"),
+		medium.Layer{Name: "base"}.File(): slices.Concat(layer, []byte(release)), medium.SlotScript: []byte("boot\n"),
 		medium.BIOSLoader: make([]byte, 2048), medium.EFIDir + "/BOOTX64.EFI": []byte("shim"),
 	}
 	if edit != nil {
