@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/routerd-iso/routerd-iso/internal/web"
@@ -129,6 +130,12 @@ func (c *Client) header() http.Header {
 
 func isWeb(u *url.URL) bool {
 	return (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != "" && !hidesPassword(u)
+}
+
+// hidesPassword reports whether u may be user:password@host with an unescaped
+// slash at the start of the password, which would send the rest of it to "user".
+func hidesPassword(u *url.URL) bool {
+	return strings.HasSuffix(u.Host, ":") && strings.Contains(u.Path, "@")
 }
 
 func checkRedirect(req *http.Request, via []*http.Request) error {

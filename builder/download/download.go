@@ -168,11 +168,4 @@ func save(dst *os.File, body io.Reader, req Request) error {
 }
 
 // Redact returns a URL without its credentials and query.
-func Redact(address string) string {
-	u, err := url.Parse(address)
-	if err != nil {
-		return "(an invalid URL)"
-	}
-	u.User, u.RawQuery, u.Fragment = nil, "", ""
-	return u.String()
-}
+func Redact(address string) string { return web.Redact(address) }

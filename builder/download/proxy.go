@@ -2,6 +2,7 @@ package download
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/url"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/routerd-iso/routerd-iso/builder/proc"
+	"github.com/routerd-iso/routerd-iso/internal/web"
 )
 
 // ProxyEnv returns the environment's proxy settings, in the lower case that apt reads.
@@ -49,9 +51,18 @@ func chooseProxy(aptSettings string, req *http.Request) (*url.URL, error) {
 			case value == "DIRECT" || value == "false":
 				return nil, nil
 			default:
-				return url.Parse(value)
+				return parseProxy(value)
 			}
 		}
 	}
 	return http.ProxyFromEnvironment(req)
+}
+
+// parseProxy drops the parser's error, which quotes the password.
+func parseProxy(address string) (*url.URL, error) {
+	u, err := url.Parse(address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot use apt's proxy: %w", web.ErrBadURL)
+	}
+	return u, nil
 }

@@ -67,7 +67,7 @@ func Inspect(path string) (*Report, error) {
 	r := &Report{
 		Kind: e.Kind, Filesystem: e.Volume.Type, Label: e.Volume.Label, InstanceID: e.Meta.InstanceID,
 		Hostname: cmp.Or(config.Hostname, e.Meta.Hostname), NodeRole: config.Routerd.NodeRole, SSHKeys: []string{},
-		Config:   Pointer{redact(pointer.URL), pointer.SHA256, pointer.PublicKey, redact(pointer.SignatureURL), redact(pointer.FollowURL)},
+		Config:   Pointer{fetch.Redact(pointer.URL), pointer.SHA256, pointer.PublicKey, fetch.Redact(pointer.SignatureURL), fetch.Redact(pointer.FollowURL)},
 		UserData: Describe(document), NetworkConfig: len(e.Network) > 0,
 		Problems: append(diag.List{}, slices.Concat(e.Problems, problems, vendorProblems)...),
 	}
@@ -104,13 +104,6 @@ func Describe(document *userdata.Document) status.UserData {
 		return status.UserData{}
 	}
 	return status.UserData{SHA256: new(document.SHA256), Size: document.Size}
-}
-
-func redact(url string) string {
-	if url == "" {
-		return ""
-	}
-	return fetch.Redact(url)
 }
 
 // Print writes the report for a person, leaving out what the seed does not have.

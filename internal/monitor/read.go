@@ -95,7 +95,7 @@ func ask(ctx context.Context, admin string) ([]Node, error) {
 		err = errors.New("it has no list of nodes; give the address of serve's --admin, not of its --listen")
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot ask %s: %w", address.Redacted(), err)
+		return nil, fmt.Errorf("cannot ask %s: %w", web.Redact(address.String()), err)
 	}
 	return fleet.Nodes, nil
 }
