@@ -3,18 +3,14 @@ package builder
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"io"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
-	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
 	"github.com/routerd-iso/routerd-iso/builder/cache"
 	"github.com/routerd-iso/routerd-iso/builder/digest"
-	"github.com/routerd-iso/routerd-iso/builder/distro"
-	"github.com/routerd-iso/routerd-iso/builder/download"
 	"github.com/routerd-iso/routerd-iso/builder/image"
 	"github.com/routerd-iso/routerd-iso/builder/initramfs"
 	"github.com/routerd-iso/routerd-iso/builder/layer"
@@ -22,12 +18,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/progress"
 	"github.com/routerd-iso/routerd-iso/builder/rootfs"
 	"github.com/routerd-iso/routerd-iso/internal/verity"
-	"github.com/routerd-iso/routerd-iso/overlay"
 )
-
-// recipe is in every cache key. Raise it when a step would make something else
-// from the same inputs.
-const recipe = 4
 
 // zstd levels. The base is built seldom and is most of the image; the other two
 // are what an edit has to wait for.
@@ -45,12 +36,16 @@ const (
 )
 
 // cached runs a step unless the cache has its output for these inputs.
-func (b *build) cached(ctx context.Context, name string, inputs []any, build func(dir, workDir string) error) (cache.Entry, error) {
-	step := b.Report.Start(name, 0)
+func (b *build) cached(ctx context.Context, r recipe, inputs []any, build func(dir, workDir string) error) (cache.Entry, error) {
+	step := b.Report.Start(r.name, 0)
 	defer step.End()
-	key := digest.Key(recipe, b.toolSums["mksquashfs"], inputs)
-	entry, err := b.cache.Entry(ctx, name, key, func(dir string) error {
-		workDir, err := b.cache.TempDir(name)
+	code, err := r.digest(ownSource)
+	if err != nil {
+		return cache.Entry{}, err
+	}
+	key := digest.Key(code, b.toolSums["mksquashfs"], inputs)
+	entry, err := b.cache.Entry(ctx, r.name, key, func(dir string) error {
+		workDir, err := b.cache.TempDir(r.name)
 		if err != nil {
 			return err
 		}
@@ -96,8 +91,11 @@ func writeLayer(ctx context.Context, dir string, o layer.Options, fill func(laye
 
 func (b *build) buildBase(ctx context.Context) (err error) {
 	stored := b.layerOptions(baseLevel)
-	inputs := []any{stored, b.lock.Suite, b.lock.Kernel, b.lock.Packages, b.lock.BootPackages, b.Spec.Engine, b.toolSums[b.Spec.Engine], rootfs.Recipe(b.Spec.Keep)}
-	b.base, err = b.cached(ctx, "base", inputs, func(dir, workDir string) error {
+	inputs := []any{
+		stored, b.lock.Suite, b.lock.Arch, b.lock.Kernel, b.lock.KernelVersion(), b.lock.Packages, b.lock.BootPackages, b.selection.Target.BasePackages(),
+		b.Spec.Engine, b.toolSums[b.Spec.Engine], rootfs.Recipe(b.Spec.Keep),
+	}
+	b.base, err = b.cached(ctx, baseRecipe, inputs, func(dir, workDir string) error {
 		d := newDownloads(b.lock.All())
 		o := rootfs.Options{
 			Target: b.selection.Target, Lock: b.lock, Engine: rootfs.Engine(b.Spec.Engine), Keep: b.Spec.Keep, Time: b.Time,
@@ -123,7 +121,7 @@ func (b *build) buildPayload(ctx context.Context) error {
 		return err
 	}
 	stored := b.layerOptions(upperLevel)
-	b.payload, err = b.cached(ctx, "payload", []any{stored, p.SHA256, b.lock.Arch}, func(dir, workDir string) error {
+	b.payload, err = b.cached(ctx, payloadRecipe, []any{stored, p.SHA256, b.lock.Arch}, func(dir, workDir string) error {
 		return writeLayer(ctx, dir, stored, func(add layer.AddFunc) error {
 			info, err := p.Fill(ctx, b.selection.Target.Arch, workDir, add)
 			if err != nil {
@@ -136,64 +134,6 @@ func (b *build) buildPayload(ctx context.Context) error {
 		return err
 	}
 	return b.payload.ReadJSON(payloadInfoFile, &b.payloadInfo)
-}
-
-func (b *build) buildOverlay(ctx context.Context) error {
-	o, err := b.overlayOptions(ctx)
-	if err != nil {
-		return err
-	}
-	tree, err := overlay.Tree(o)
-	if err != nil {
-		return err
-	}
-	b.info, b.overlayFiles = o.Info, tree.Files()
-	if private := overlay.Private(b.overlayFiles); len(private) > 0 {
-		b.Report.Notef("only root can read %d of the overlays' files on the node, such as /%s; if a umask did that, run chmod -R a+rX", len(private), private[0])
-	}
-	stored := b.layerOptions(upperLevel)
-	b.overlay, err = b.cached(ctx, "overlay", []any{stored, b.overlayFiles}, func(dir, _ string) error {
-		return writeLayer(ctx, dir, stored, tree.Fill)
-	})
-	return err
-}
-
-func (b *build) overlayOptions(ctx context.Context) (overlay.Options, error) {
-	o := overlay.Options{
-		Bootstrap: b.bootstrap.Source, Release: b.release(), DefaultConfig: b.defaultConfig,
-		Target: b.selection.Target, Mirrors: b.nodeMirrors(ctx), Features: b.Spec.Features, Dirs: b.Spec.Overlay,
-	}
-	if err := b.base.ReadJSON(layer.IndexFile, &o.Base); err != nil {
-		return o, err
-	}
-	if b.payloadInfo != nil {
-		o.PayloadUnits = b.payloadInfo.Units
-		if err := b.payload.ReadJSON(layer.IndexFile, &o.Payload); err != nil {
-			return o, err
-		}
-	}
-	info, err := json.MarshalIndent(imageinfo.Info{
-		Format: imageinfo.Format, Name: b.Spec.Name, Release: b.release(), Built: b.Time, LoginUser: b.Spec.LoginUser,
-		TrustedKeys: b.trustedKeys, RequireSignature: b.Spec.RequireSignature, HasRouterd: b.payloadInfo != nil,
-	}, "", "  ")
-	o.Info = slices.Concat(info, []byte("\n"))
-	return o, err
-}
-
-func (b *build) release() string { return cmp.Or(b.Spec.Release, b.Time.Format("v20060102")) }
-
-// nodeMirrors prefers the distribution's usual mirror to the one that this build
-// fetched from, so that any mirror gives the same image.
-func (b *build) nodeMirrors(ctx context.Context) distro.Mirrors {
-	m, err := b.selection.Target.Mirrors(ctx, distro.Mirrors{Main: b.Spec.NodeMirror})
-	if err != nil {
-		m, err = b.mirrors()
-	}
-	if err != nil || !strings.HasPrefix(m.Main, "http") {
-		b.Report.Warnf("apt on the node has no mirror; set node_mirror")
-		return distro.Mirrors{}
-	}
-	return distro.Mirrors{Main: download.Redact(m.Main), Security: download.Redact(m.Security)}
 }
 
 func (b *build) buildInitramfs(ctx context.Context) error {
@@ -209,7 +149,7 @@ func (b *build) buildInitramfs(ctx context.Context) error {
 		return err
 	}
 	required, optional := initramfs.Drivers()
-	b.initramfs, err = b.cached(ctx, "initramfs", []any{content(b.base), b.init.SHA256, required, optional, b.Time}, func(dir, workDir string) error {
+	b.initramfs, err = b.cached(ctx, initramfsRecipe, []any{content(b.base), b.init.SHA256, required, optional, b.Time}, func(dir, workDir string) error {
 		o := initramfs.Options{Base: b.base.Path(layer.SquashFile), ModuleDir: modules, Init: b.init.Source, Time: b.Time, WorkDir: workDir}
 		return outfile.Write(filepath.Join(dir, initramfsFile), 0o644, func(w io.Writer) error {
 			missing, err := initramfs.Write(ctx, w, o)

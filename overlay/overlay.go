@@ -6,8 +6,6 @@ import (
 	"embed"
 	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -54,6 +52,10 @@ type Options struct {
 	Features []string
 	// Dirs are the user's folders. A later one wins.
 	Dirs []string
+	// FixedModes keeps only the owner's executable bit of their files, as git does.
+	FixedModes bool
+	// PrivatePaths are those of their files and folders that only root may read.
+	PrivatePaths []string
 }
 
 // assembler keeps the first error, so that the steps read as a list.
@@ -76,8 +78,13 @@ func Tree(o Options) (*layer.Tree, error) {
 	if a.err != nil {
 		return nil, fmt.Errorf("cannot assemble the overlay: %w", a.err)
 	}
+	for _, name := range o.PrivatePaths {
+		if !o.userHas(name) {
+			return nil, fmt.Errorf("cannot make %q private: no overlay has it; correct overlay_private", name)
+		}
+	}
 	for _, dir := range o.Dirs {
-		if err := addDir(a.tree, dir); err != nil {
+		if err := a.addDir(dir); err != nil {
 			return nil, fmt.Errorf("cannot use the overlay %s: %w", dir, err)
 		}
 	}
@@ -145,15 +152,9 @@ func (a *assembler) enable(unit, target string) {
 
 // addMasks comes after the user's files, which can make a mask unwanted.
 func (a *assembler) addMasks() {
-	fromUser := func(name string) bool {
-		return slices.ContainsFunc(a.Dirs, func(dir string) bool {
-			_, err := os.Lstat(filepath.Join(dir, name))
-			return err == nil
-		})
-	}
 	for line := range strings.Lines(masked) {
 		name, unless, _ := strings.Cut(strings.TrimSpace(line), " unless ")
-		if name != "" && name[0] != '#' && !a.tree.Has(systemdDir+name) && !slices.ContainsFunc(strings.Fields(unless), fromUser) {
+		if name != "" && name[0] != '#' && !a.tree.Has(systemdDir+name) && !slices.ContainsFunc(strings.Fields(unless), a.userHas) {
 			a.add(layer.File{Path: systemdDir + name, Link: "/dev/null"})
 		}
 	}

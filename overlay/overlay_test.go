@@ -93,6 +93,20 @@ func TestUsersFolders(t *testing.T) {
 	testenv.WantError(t, err, second, "pipe is not a file, folder or symbolic link")
 }
 
+func TestFixedModesDoNotDependOnTheUmask(t *testing.T) {
+	for _, umask := range []os.FileMode{0o002, 0o022, 0o027, 0o077} {
+		dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{"opt/tool": "", "opt/keys/a": "", "opt/keys.txt": ""})
+		for name, mode := range map[string]os.FileMode{"opt": 0o777, "opt/tool": 0o777, "opt/keys": 0o777, "opt/keys/a": 0o666, "opt/keys.txt": 0o666} {
+			testenv.Must(t, os.Chmod(filepath.Join(dir, name), mode&^umask))
+		}
+		check(t, Options{Dirs: []string{dir}, FixedModes: true, PrivatePaths: []string{"/opt/keys/"}}, map[string]string{
+			"opt": "755", "opt/tool": "755", "opt/keys": "700", "opt/keys/a": "600", "opt/keys.txt": "644",
+		})
+		_, err := assemble(t, Options{Dirs: []string{dir}, FixedModes: true, PrivatePaths: []string{"opt/kyes"}})
+		testenv.WantError(t, err, `"opt/kyes" private: no overlay has it`)
+	}
+}
+
 func TestNodeHasAptSources(t *testing.T) {
 	noble, _ := distro.Find("", "", "")
 	check(t, Options{Target: noble, Mirrors: noble.Public}, map[string]string{

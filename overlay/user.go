@@ -6,13 +6,14 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/routerd-iso/routerd-iso/builder/layer"
 )
 
-// addDir adds a user's folder. Its files belong to root, and lose write access for
-// group and others, which only says what umask they were checked out under.
-func addDir(tree *layer.Tree, dir string) error {
+// addDir adds a user's folder. Its files belong to root.
+func (a *assembler) addDir(dir string) error {
 	dir, err := filepath.EvalSymlinks(dir)
 	if err != nil {
 		return err
@@ -25,7 +26,7 @@ func addDir(tree *layer.Tree, dir string) error {
 		if err != nil {
 			return err
 		}
-		f := layer.File{Path: name, Mode: unixMode(info.Mode()) &^ 0o022}
+		f := layer.File{Path: name, Mode: a.userMode(filepath.ToSlash(name), info.Mode())}
 		switch info.Mode().Type() {
 		case fs.ModeDir:
 			if path.Base(name) == ".git" {
@@ -41,8 +42,32 @@ func addDir(tree *layer.Tree, dir string) error {
 		default:
 			return fmt.Errorf("%s is not a file, folder or symbolic link", name)
 		}
-		return tree.Add(f)
+		return a.tree.Add(f)
 	})
+}
+
+func (o Options) userHas(name string) bool {
+	return slices.ContainsFunc(o.Dirs, func(dir string) bool {
+		_, err := os.Lstat(filepath.Join(dir, path.Clean("/"+name)))
+		return err == nil
+	})
+}
+
+// userMode never lets group and others write, which only says what umask a file was checked out under.
+func (o Options) userMode(name string, onHost fs.FileMode) int64 {
+	mode := unixMode(onHost) &^ 0o022
+	if o.FixedModes {
+		if mode = 0o644; onHost.IsDir() || onHost&0o100 != 0 {
+			mode = 0o755
+		}
+	}
+	holds := func(private string) bool {
+		return strings.HasPrefix("/"+name+"/", strings.TrimSuffix(path.Clean("/"+private), "/")+"/")
+	}
+	if slices.ContainsFunc(o.PrivatePaths, holds) {
+		mode &^= 0o077
+	}
+	return mode
 }
 
 func unixMode(m fs.FileMode) int64 {

@@ -99,6 +99,9 @@ func (c *checker) checkNames() {
 	if c.Console != "" {
 		c.oneOf(key{"console"}, c.Console, imageinfo.ConsoleAutologin, imageinfo.ConsoleLocked)
 	}
+	if c.OverlayModes != "" {
+		c.oneOf(key{"overlay_modes"}, c.OverlayModes, "host", "fixed")
+	}
 	c.oneOf(key{"engine"}, c.Engine, string(rootfs.Mmdebstrap), string(rootfs.Debootstrap))
 	for i, group := range c.Keep {
 		c.oneOf(key{"keep", i}, group, rootfs.Groups()...)

@@ -55,10 +55,12 @@ type Spec struct {
 	Kernel       string       `yaml:"kernel" jsonschema_description:"default, a package name, or none for --format tar."`
 	Keep         []string     `yaml:"keep" jsonschema_description:"What to keep of the files that are trimmed away: docs, graphics, hwdb, locales, media, sensors, sound."`
 
-	Payload       string   `yaml:"payload" jsonschema_description:"routerd's release archive: a file, an unpacked folder, or a URL."`
-	PayloadSHA256 string   `yaml:"payload_sha256" jsonschema_description:"The archive's SHA-256. A URL needs it."`
-	Overlay       []string `yaml:"overlay" jsonschema_description:"Folders that are laid over the root filesystem, in order."`
-	DefaultConfig string   `yaml:"default_config" jsonschema_description:"The router.yaml of a node that gets no other."`
+	Payload        string   `yaml:"payload" jsonschema_description:"routerd's release archive: a file, an unpacked folder, or a URL."`
+	PayloadSHA256  string   `yaml:"payload_sha256" jsonschema_description:"The archive's SHA-256. A URL needs it."`
+	Overlay        []string `yaml:"overlay" jsonschema_description:"Folders that are laid over the root filesystem, in order."`
+	OverlayModes   string   `yaml:"overlay_modes" jsonschema:"enum=host,enum=fixed" jsonschema_description:"host, the default, keeps the modes of the overlays' files. fixed makes them 0644, or 0755 for folders and programs, whatever the umask."`
+	OverlayPrivate []string `yaml:"overlay_private" jsonschema_description:"Files and folders of the overlays, by their path on the node, that only root may read."`
+	DefaultConfig  string   `yaml:"default_config" jsonschema_description:"The router.yaml of a node that gets no other."`
 
 	LoginUser        string   `yaml:"login_user" jsonschema_description:"Who gets the SSH keys. A name other than root is created, with sudo."`
 	Console          string   `yaml:"console" jsonschema:"enum=autologin,enum=locked" jsonschema_description:"Whether the local console gives root. The default is autologin for the ISO, and locked for disks."`

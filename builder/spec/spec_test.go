@@ -23,6 +23,7 @@ func TestProblemsHaveAPlaceAndAReason(t *testing.T) {
 		"login_user: 'a b'":                          "1:13: login_user must be",
 		"console: lockd":                             `1:10: console cannot be "lockd"; did you mean`,
 		"keep: [docs, sond]":                         `1:14: keep cannot be "sond"`,
+		"overlay_modes: git":                         `1:16: overlay_modes cannot be "git"`,
 		"distro: ubuntu\nsuite: trixie":              `2:8: cannot build "ubuntu trixie"`,
 		"arch: arm64":                                "1:7: cannot build for the architecture",
 		"mirror: 'http://m.example/a b'":             "1:9: mirror must be an http",

@@ -23,6 +23,8 @@ packages:
 # keep: [docs]               # trimmed by default: docs, locales, hwdb, sound, graphics, media, sensors
 
 # overlay: [site-files/]     # folders laid over the root filesystem
+# overlay_modes: fixed       # 0644 or 0755, whatever the umask of the checkout
+# overlay_private: [/etc/wireguard]   # but these are for root alone
 # default_config: router.yaml
 
 login_user: root             # another name is created, with sudo
