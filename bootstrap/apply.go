@@ -45,7 +45,7 @@ func (a *applier) apply(ctx context.Context, f *decide.Facts, d decide.Desired) 
 		a.publisher.publish(f, d)
 	}
 	for _, step := range []func(context.Context, *decide.Facts, decide.Desired) bool{
-		a.stopRouterd, a.installIdentity, a.claimDisk, a.keepConfigs, a.handOver, a.prepare, a.startOperatorPart, a.images.apply,
+		a.stopRouterd, a.installIdentity, a.claimDisk, a.keepConfigs, a.keepTime, a.handOver, a.prepare, a.startOperatorPart, a.images.apply,
 	} {
 		changed = step(ctx, f, d) || changed
 	}

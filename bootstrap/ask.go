@@ -69,11 +69,9 @@ func (o *observer) readOffer(f decide.Facts) errand {
 	return func(ctx context.Context, tell func(news)) news {
 		start, tries := o.host.now(), 0
 		sources.AwaitNetwork = func(ctx context.Context) { o.awaitAddress(ctx, tell) }
-		sources.Client = &fetch.Client{Patience: limits.Fetch, OnRetry: func(err error, pause time.Duration) {
-			o.host.Log.Printf("%v; trying again in %v", err, pause.Round(time.Millisecond))
-		}}
+		sources.Client = o.patientClient(ctx)
 		if f.Offer != nil {
-			sources.Client, tries = &fetch.Client{Patience: -1, Timeout: limits.Insist}, f.Offer.Tries
+			sources.Client, tries = &fetch.Client{Patience: -1, Timeout: limits.Insist, TLS: o.host.trust}, f.Offer.Tries
 		}
 		answer := sources.Offer(ctx, f)
 		uplink := findUplink(ctx, o.host, f, answer)

@@ -2,6 +2,7 @@ package bootstrap
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -70,6 +71,9 @@ type Host struct {
 	clock  func() time.Duration
 	router router
 	dial   func(ctx context.Context, address string) error
+	// calendar, if set, reads the date and whether a time server vouches for it. trust replaces the system's certificates.
+	calendar func() (now time.Time, synced bool)
+	trust    *tls.Config
 	// grow, if set, has the mounted state disk take the room that it has.
 	grow func(device blockdev.Device, dir string) error
 	// lastWords, if set, returns the last line that a service has logged.
@@ -88,6 +92,8 @@ type Limits struct {
 	// Fetch is how long a failing request is retried.
 	Fetch    time.Duration
 	Networkd time.Duration
+	// Clock is the wait for a time server, once a certificate's dates have been refused.
+	Clock time.Duration
 	// Scripts is how long the report waits for the operator's part, and
 	// Packages is added to it if there are any to install.
 	Scripts, Packages time.Duration
@@ -117,6 +123,7 @@ func ThisMachine() *Host {
 		SetHostname: func(name string) error { return unix.Sethostname([]byte(name)) },
 		SetClock:    func(t time.Time) error { return unix.Settimeofday(&unix.Timeval{Sec: t.Unix()}) },
 		Mount:       blockdev.Device.MountWritable,
+		calendar:    readClock,
 		grow:        grow.State,
 		Unmount:     func(dir string) error { return unix.Unmount(dir, unix.MNT_DETACH) },
 		Addresses:   network.Addresses,
@@ -127,7 +134,7 @@ func ThisMachine() *Host {
 func nodeLimits() Limits {
 	return Limits{
 		Settle:  blockdev.Limits{Udev: 45 * time.Second, Storage: 10 * time.Second},
-		Address: 30 * time.Second, SSHDelay: 20 * time.Second, Fetch: 20 * time.Second, Networkd: 30 * time.Second,
+		Address: 30 * time.Second, SSHDelay: 20 * time.Second, Fetch: 20 * time.Second, Networkd: 30 * time.Second, Clock: 30 * time.Second,
 		Scripts: time.Minute, Packages: 5 * time.Minute,
 		Announce: 15 * time.Second, Insist: 20 * time.Minute, Retry: 5 * time.Second,
 		Watch: 10 * time.Second, Poll: time.Second, Confirm: 90 * time.Second, Steady: 5 * time.Second, Grace: 25 * time.Second,

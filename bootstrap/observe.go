@@ -13,7 +13,6 @@ import (
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/bootstrap/early"
-	"github.com/routerd-iso/routerd-iso/bootstrap/fetch"
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
 	"github.com/routerd-iso/routerd-iso/bootstrap/netconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/network"
@@ -40,7 +39,9 @@ type observer struct {
 	medium bootMedium
 	// firstAddress gives the bootstrap network its one chance to come up before it is used.
 	firstAddress sync.Once
-	azureAsked   bool
+	// firstSync does the same for chrony.
+	firstSync  sync.Once
+	azureAsked bool
 }
 
 // observe looks at what can change at any time.
@@ -67,6 +68,9 @@ func (o *observer) observe(f *decide.Facts) {
 	}
 	f.Notes.Set("state disk", o.disk.condition()...)
 	f.Notes.Set("medium", o.medium.condition(f.ImageID)...)
+	if now, synced := o.host.date(); synced {
+		f.Time.Known, f.Time.At = now, f.Now
+	}
 	if config := &f.Identity.Config; config.RebootWindow != "" {
 		zone, err := time.LoadLocation(config.Timezone)
 		if err != nil {
@@ -91,13 +95,10 @@ func (o *observer) cards(f *decide.Facts) []netconfig.NIC {
 // boot gathers all that the node can learn without the network.
 func (o *observer) boot(ctx context.Context, f *decide.Facts) {
 	o.describe(f)
-	if built := f.Image.Built; time.Now().Before(built) {
-		// A clock without a battery is moved up to where certificates have a chance of being valid.
-		f.Notes.Set("clock", failure("set the clock", o.host.SetClock(built))...)
-		o.host.Log.Printf("the clock was behind the image's build time, %s", built.Format(time.RFC3339))
-	}
+	o.raiseClock(f, f.Image.Built, "the image's build time")
 	f.Done.Timings = map[string]int64{"started_at": f.Now.Milliseconds()}
 	o.disk.mount(f, o.findDisks(ctx, f))
+	o.raiseClock(f, o.disk.lastKnownTime(), "the last known time")
 	f.Done.Time("disks", o.host.now()-f.Now)
 	o.findSeed(f)
 }
@@ -122,7 +123,7 @@ func (o *observer) resume(f *decide.Facts) {
 func (o *observer) describe(f *decide.Facts) {
 	host, limits := o.host, o.host.Limits
 	platform := source.Platform{DMI: os.DirFS(host.path("/sys/class/dmi/id")), Cmdline: string(host.file("/proc/cmdline"))}
-	o.places = source.Places{Platform: platform, Root: os.DirFS(host.Root), Client: &fetch.Client{Patience: limits.Fetch}}
+	o.places = source.Places{Platform: platform, Root: os.DirFS(host.Root), Client: o.patientClient(o.errands.ctx)}
 	o.medium = findMedium(host)
 	f.Now, f.ImageID, f.RouterdVersion = host.now(), platform.Arg(early.IDArg), strings.TrimSpace(string(host.file(versionFile)))
 	f.Autologin, f.OnAzure = platform.Arg(imageinfo.ConsoleArg) == imageinfo.ConsoleAutologin, platform.Cloud() == source.Azure

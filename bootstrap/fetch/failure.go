@@ -3,6 +3,7 @@ package fetch
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -10,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"time"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
 	"github.com/routerd-iso/routerd-iso/internal/web"
@@ -23,7 +25,7 @@ type failure struct {
 	code, url, reason, hint string
 	// transient is set where trying again at once may help.
 	transient bool
-	// like is fs.ErrNotExist, fs.ErrPermission, a web.TooLargeError or nil.
+	// like is fs.ErrNotExist, fs.ErrPermission, web.ErrClock, a web.TooLargeError or nil.
 	like error
 }
 
@@ -65,6 +67,20 @@ func badStatus(answer *web.StatusError) *failure {
 	return f
 }
 
+// untrusted lets a certificate be tried again if its dates are at fault, as the clock may yet be set.
+func untrusted(refusal *tls.CertificateVerificationError) *failure {
+	invalid, ok := errors.AsType[x509.CertificateInvalidError](refusal.Err)
+	if !ok || invalid.Reason != x509.Expired {
+		f := lasting("its certificate is not trusted: %v", refusal.Err)
+		f.hint = "check the node's clock, or add the issuing CA to the image"
+		return f
+	}
+	f := passing("its certificate is not trusted: it is valid from %s to %s, and the node's clock is outside that",
+		invalid.Cert.NotBefore.Format(time.RFC3339), invalid.Cert.NotAfter.Format(time.RFC3339))
+	f.like, f.hint = web.ErrClock, "let the node reach a time server (see chronyc sources), or renew the certificate"
+	return f
+}
+
 // explain puts err in words of our own, because those of net/http quote URLs
 // and whatever the server sent.
 func explain(err error, url string) *failure {
@@ -89,8 +105,7 @@ func explain(err error, url string) *failure {
 	case errors.As(err, &dns):
 		f = passing("the name %s does not resolve: %s", dns.Name, dns.Err)
 	case errors.As(err, &certificate):
-		f = lasting("its certificate is not trusted: %v", certificate.Err)
-		f.hint = "check the node's clock, or add the issuing CA to the image"
+		f = untrusted(certificate)
 	case errors.Is(err, http.ErrSchemeMismatch):
 		f = lasting("the server speaks HTTP, not HTTPS")
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):

@@ -42,7 +42,9 @@ type Desired struct {
 	// Env is the boot order of an installed node, and Reboot says to act on it now.
 	Env    bootenv.Env
 	Reboot bool
-	Ask    Ask
+	// KeepTime, unless zero, is to be saved as the last known time.
+	KeepTime time.Time
+	Ask      Ask
 
 	Status status.Status
 	// Verdict is "" until it is in, and changes when it is worth telling again.
@@ -67,6 +69,7 @@ func Decide(f Facts) Desired {
 	d.checks(&f)
 	d.operatorPart(&f)
 	d.image(&f)
+	d.keepTime(&f)
 	d.status(&f)
 	return d
 }

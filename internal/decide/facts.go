@@ -19,6 +19,7 @@ type Facts struct {
 	Now time.Duration
 	// Clock is the time of day in the node's zone, if it has a reboot_window.
 	Clock  time.Time
+	Time   Time
 	Limits Limits
 	Machine
 	Slots Slots

@@ -16,6 +16,9 @@ var ErrBadURL = errors.New("it is not a valid URL")
 // ErrWrongRange is for a 206 that does not hold the Range of the request.
 var ErrWrongRange = errors.New("the server sent another range than was asked for")
 
+// ErrClock is for a certificate that is not valid at the time that this machine's clock reads.
+var ErrClock = errors.New("the certificate's dates and the clock disagree")
+
 // SlowError is for a request that ran past a Client's Timeout or Stall.
 type SlowError string
 

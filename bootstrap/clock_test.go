@@ -1,0 +1,105 @@
+package bootstrap
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
+	"github.com/routerd-iso/routerd-iso/bootstrap/status"
+)
+
+func year(n int) time.Time { return time.Date(n, 1, 2, 0, 0, 0, 0, time.UTC) }
+
+func keptTime(disk string) string {
+	text, _ := os.ReadFile(filepath.Join(disk, timeFile))
+	return strings.TrimSpace(string(text))
+}
+
+func TestTheClockAndTheStateDiskCorrectEachOther(t *testing.T) {
+	const built, kept = "2020-01-02T00:00:00Z", "2030-01-02T00:00:00Z"
+	for name, c := range map[string]struct {
+		kept           string
+		clock          int
+		synced         bool
+		setTo, nowKept string
+	}{
+		"no battery":           {kept, 1970, false, "clock 2030-01-02", kept},
+		"a newer image":        {"2010-01-02T00:00:00Z", 1970, false, "clock 2020-01-02", "2010-01-02T00:00:00Z"},
+		"a damaged file":       {"20", 1970, false, "clock 2020-01-02", "20"},
+		"a clock that is wild": {kept, 2099, false, "", kept},
+		"a time server":        {kept, 2031, true, "", "2031-01-02T00:00:00Z"},
+		"a file that is wild":  {"2099-01-02T00:00:00Z", 2031, true, "", "2031-01-02T00:00:00Z"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m, disk := newMachine(t), t.TempDir()
+			m.put(files{imageinfo.NodeInfo: `{"format": 1, "built": "` + built + `"}`})
+			m.calendar = func() (time.Time, bool) { return year(c.clock), c.synced }
+			putFiles(t, disk, files{timeFile: c.kept + "\n"})
+			m.attachState("vdc", disk)
+			m.boot()
+			setTo := ""
+			for _, event := range m.history() {
+				if strings.HasPrefix(event, "clock ") {
+					setTo = event
+				}
+			}
+			if setTo != c.setTo || keptTime(disk) != c.nowKept {
+				t.Errorf("got %q and kept %q, want %q and %q", setTo, keptTime(disk), c.setTo, c.nowKept)
+			}
+		})
+	}
+}
+
+func TestTheTimeIsSavedFourTimesADay(t *testing.T) {
+	r := provenRig(t, "")
+	putFiles(t, r.disk, files{timeFile: "2030-01-02T00:00:00Z\n"})
+	r.reboot()
+	var saved []string
+	for range 25 {
+		r.clock.Add(int64(time.Hour))
+		r.pass(time.Second)
+		saved = append(saved, keptTime(r.disk)[8:13])
+	}
+	if got := strings.Join(slices.Compact(saved), " "); got != "02T00 02T06 02T12 02T18 03T00" {
+		t.Errorf("the disk held the days and hours %s", got)
+	}
+}
+
+func TestHTTPSWaitsForTheClock(t *testing.T) {
+	for name, hasTimeServer := range map[string]bool{"a time server": true, "none": false} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t)
+			server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, routerYAML) }))
+			server.Config.ErrorLog = log.New(io.Discard, "", 0)
+			server.StartTLS()
+			t.Cleanup(server.Close)
+			const asked = chronyc + " online"
+			m.calendar = func() (time.Time, bool) {
+				if hasTimeServer && slices.Contains(m.history(), asked) {
+					return server.Certificate().NotBefore.Add(time.Hour), true
+				}
+				return server.Certificate().NotBefore.Add(-time.Hour), false
+			}
+			m.trust = &tls.Config{RootCAs: x509.NewCertPool(), Time: func() time.Time { now, _ := m.calendar(); return now }}
+			m.trust.RootCAs.AddCert(server.Certificate())
+			m.Limits.Fetch, m.Limits.Clock, m.Limits.Retry = 2*time.Second, time.Millisecond, time.Minute
+			m.put(files{chronyc: ""})
+			m.embed(files{"user-data": named + withKey + "routerd: {config_url: '" + server.URL + "'}\n"})
+			s := m.boot()
+			m.wantOrder(asked)
+			if fetched := s.Config.Source == status.FromURL; fetched != hasTimeServer || fetched == strings.Contains(s.Text(), "the node's clock is outside") {
+				t.Error(s.Text())
+			}
+		})
+	}
+}
