@@ -31,6 +31,8 @@ const (
 	runDir = "/run/routerd-bootstrap"
 	// factsFile is from where a rescue goes on. It holds secrets.
 	factsFile = runDir + "/facts.json"
+	// logFile is a copy of the lines that the journal gets.
+	logFile = runDir + "/log"
 	// startedFile keeps Run from being called twice in one boot.
 	startedFile = runDir + "/started"
 	// handedOverFile is the condition on which routerd.service starts.
@@ -114,7 +116,7 @@ type Limits struct {
 func ThisMachine() *Host {
 	return &Host{
 		Root:        "/",
-		Log:         log.New(os.Stderr, "", 0),
+		Log:         log.New(ownLog{os.Stderr, logFile}, "", 0),
 		Run:         systemd.Run,
 		Failing:     new(service.Watch).Failing,
 		lastWords:   service.LastWords,

@@ -25,7 +25,7 @@ func TestSystemdAcceptsTheUnits(t *testing.T) {
 		t.Fatal(err)
 	}
 	verify := exec.CommandContext(t.Context(), analyze, "verify", "--man=no",
-		"routerd-bootstrap.service", "routerd-bootstrap-rescue.service", "routerd.service",
+		"routerd-bootstrap.service", "routerd-bootstrap-rescue.service", "routerd.service", "live-log.service", "live-journal.service",
 		"getty@tty1.service", "serial-getty@ttyS0.service")
 	verify.Env = append(os.Environ(), "SYSTEMD_UNIT_PATH="+filepath.Join(dir, "system")+":")
 	// An unknown setting is only a warning, so any word about these files counts.
