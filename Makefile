@@ -24,7 +24,7 @@ TOOLS    := out/tools
 GO_BUILD := CGO_ENABLED=0 GOOS=linux GOAMD64=v1 GOARM64=v8.0 go build -trimpath
 STAMP    := -X github.com/routerd-iso/routerd-iso/builder/buildinfo.version=$(VERSION)
 
-.PHONY: iso run programs cross-programs stand-in install dist test test-all lint api api-record unit bench clean help payload-exists
+.PHONY: iso run programs cross-programs stand-in install dist test test-all lint api api-record unit fuzz bench clean help payload-exists
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -72,13 +72,18 @@ test-all: payload-exists host-build host-run host-test host-cross host-office li
 	.ci/system-tests system,slow -timeout 600m $(TEST_FLAGS)
 
 unit: ## run the unit tests with the race detector
-	go test -race ./...
+	go run ./internal/gotest -race ./...
+
+FUZZTIME ?= 1m
+
+fuzz: ## run every fuzz target in turn: FUZZTIME= FUZZ=pattern FUZZ_FLAGS=
+	.ci/fuzz "$(FUZZTIME)" "$(FUZZ)" $(FUZZ_FLAGS)
 
 lint: host-test api $(TOOLS)/$(GOLANGCI_LINT)/golangci-lint $(TOOLS)/$(ACTIONLINT)/actionlint ## run the linters
 	go vet -tags system,slow ./... ./testdata/stand-in-routerd
 	"$(TOOLS)/$(GOLANGCI_LINT)/golangci-lint" run
 	"$(TOOLS)/$(ACTIONLINT)/actionlint" .github/workflows/*.yml docs/examples/github-actions.yml
-	shellcheck .ci/api .ci/run .ci/dist .ci/host-packages .ci/system-tests internal/bench/*.sh
+	shellcheck .ci/api .ci/fuzz .ci/run .ci/dist .ci/host-packages .ci/system-tests internal/bench/*.sh
 
 api: $(TOOLS)/$(APIDIFF)/apidiff ## check that the exported Go API still fits the released one
 	.ci/api "$<"
