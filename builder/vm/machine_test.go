@@ -22,7 +22,7 @@ import (
 // prints "@", and then answers each key on the serial port with the next letter.
 func echoDisk(t *testing.T) string {
 	t.Helper()
-	testenv.Program(t, qemuProgram)
+	testenv.Program(t, "qemu-system-x86_64")
 	disk := make([]byte, 1<<20)
 	copy(disk, []byte{
 		0xb8, 0x01, 0x03, 0xb9, 0x02, 0x00, 0xb6, 0x00, 0xbb, 0x00, 0x7c, 0xcd, 0x13, // int 13h: write one sector

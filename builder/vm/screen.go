@@ -10,6 +10,9 @@ import (
 	"os"
 )
 
+// maxScreenSide is more pixels than an emulated card has.
+const maxScreenSide = 8192
+
 // Screenshot returns what the VGA console shows.
 func (m *Machine) Screenshot(ctx context.Context) (image.Image, error) {
 	f, err := os.CreateTemp("", "routerd-iso-screen-*.ppm")
@@ -29,6 +32,9 @@ func decodePPM(r *bufio.Reader) (image.Image, error) {
 	var width, height int
 	if _, err := fmt.Fscanf(r, "P6\n%d %d\n255\n", &width, &height); err != nil {
 		return nil, fmt.Errorf("cannot read QEMU's screenshot: %w", err)
+	}
+	if min(width, height) < 0 || max(width, height) > maxScreenSide {
+		return nil, fmt.Errorf("cannot read QEMU's screenshot: it claims %d by %d pixels", width, height)
 	}
 	screen := image.NewRGBA(image.Rect(0, 0, width, height))
 	var rgb [3]byte
