@@ -35,8 +35,16 @@ func FuzzTerraform(f *testing.F) {
 // The inputs are the parts of the archive, as a changed byte of the archive itself only spoils a checksum.
 func FuzzWorkbook(f *testing.F) {
 	f.Add(`<sheetData><row r="1"><c r="A1" t="s"><v>0</v></c><c r="B1" t="inlineStr"><is><t>vmid</t></is></c></row>`+
-		`<row r="2"><c r="A2" t="s"><v>1</v></c><c r="B2"><f>1</f><v>107</v></c></row><row r="3"><c r="A3" t="str"><v>b</v></c></row></sheetData>`+
+		`<row r="2"><c r="A2" t="s"><v>1</v></c><c r="B2"><v>107</v></c></row><row r="3"><c r="A3" t="str"><v>b</v></c></row></sheetData>`+
 		`<mergeCells><mergeCell ref="B2:B3"/></mergeCells>`, `<si><t>hostname</t></si><si><t>a</t></si>`)
+	const header = `<sheetData><row r="1"><c r="A1" t="s"><v>0</v></c></row>`
+	for _, rest := range []string{
+		`<row r="2"><c r="A2" t="s"><v>-1</v></c></row></sheetData>`,
+		`<row r="-2"><c s="-1"><f>1</f><v>1</v></c><c/></row></sheetData>`,
+		`<row r="2"><c r="A2"><v>1</v></c></row></sheetData><mergeCells><mergeCell ref="A9:A3"/><mergeCell ref=""/></mergeCells>`,
+	} {
+		f.Add(header+rest, `<si><t>hostname</t></si>`)
+	}
 	const space = ` xmlns="http://schemas.openxmlformats.org/spreadsheetml/2006/main">`
 	blank, err := excelize.NewFile().WriteToBuffer()
 	must(f, err)
