@@ -99,12 +99,7 @@ func fillBlanks(book *excelize.File, sheet string, rows [][]string, header int) 
 		rows[r] = append(rows[r], make([]string, max(0, width-len(rows[r])))...)
 		for c, value := range rows[r] {
 			cell, _ := excelize.CoordinatesToCellName(c+1, r+1) // They were read from such a name.
-			if value != "" {
-				continue
-			}
-			// A formula that gave an empty text is marked as text.
-			formula, _ := book.GetCellFormula(sheet, cell)
-			if kind, _ := book.GetCellType(sheet, cell); formula != "" && !slices.Contains([]excelize.CellType{excelize.CellTypeFormula, excelize.CellTypeSharedString}, kind) {
+			if value == "" && lacksResult(book, sheet, cell) {
 				return errors.New(cell + " has a formula that was never worked out; open the workbook in a spreadsheet, and save it")
 			}
 		}
@@ -118,6 +113,16 @@ func fillBlanks(book *excelize.File, sheet string, rows [][]string, header int) 
 		}
 	}
 	return err
+}
+
+// lacksResult is false of a formula that gave an empty text, which is marked as text.
+func lacksResult(book *excelize.File, sheet, cell string) bool {
+	if formula, _ := book.GetCellFormula(sheet, cell); formula == "" {
+		return false
+	}
+	kind, _ := book.GetCellType(sheet, cell)
+	merged, _ := book.GetCellValue(sheet, cell)
+	return merged == "" && kind != excelize.CellTypeFormula && kind != excelize.CellTypeSharedString
 }
 
 // asCSV also returns the row of each line.

@@ -102,6 +102,9 @@ func (c *checker) checkNames() {
 	if c.Hardware != "" {
 		c.oneOf(key{"hardware"}, c.Hardware, "any", "virtual")
 	}
+	if c.OverlayModes != "" {
+		c.oneOf(key{"overlay_modes"}, c.OverlayModes, "host", "fixed")
+	}
 	c.oneOf(key{"engine"}, c.Engine, string(rootfs.Mmdebstrap), string(rootfs.Debootstrap))
 	for i, group := range c.Keep {
 		c.oneOf(key{"keep", i}, group, rootfs.Groups()...)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"runtime"
 	"testing"
 	"time"
 
@@ -37,7 +38,11 @@ func read(t *testing.T, path, hostname string) (*Record, []*Record) {
 
 func TestOnlyAChangeEntersTheHistory(t *testing.T) {
 	// The name would mean something else in SQLite's URI.
-	path := filepath.Join(t.TempDir(), "a?b#c %41.db")
+	name := "a?b#c %41.db"
+	if runtime.GOOS == "windows" {
+		name = name[2:]
+	}
+	path := filepath.Join(t.TempDir(), name)
 	w := create(t, path)
 	for minute, r := range []Record{
 		{Result: status.OK, UptimeS: 60},
