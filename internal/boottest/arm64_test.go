@@ -21,8 +21,8 @@ func TestARM64(t *testing.T) {
 	root, plain := newProject(t, "arch: arm64\npayload: routerd.tar.gz\n"), newProject(t, "arch: arm64\npayload: routerd.tar.gz\n")
 	out := t.TempDir()
 	host(t, "make", "-s", "-C", testenv.Path(t), "cross-programs", "stand-in", "ARCH=arm64", "BIN="+root.dir, "OUT="+out)
-	output(t, root.command("lock"))
 	host(t, "cp", standIn(t), root.path("routerd.tar.gz"))
+	output(t, root.command("lock"))
 	root.wantFailure(root.command("build", "-o", "out.iso"), "it is for another architecture", "routerd-linux-arm64.tar.gz")
 
 	host(t, "cp", cmp.Or(os.Getenv("ROUTERD_ISO_TEST_PAYLOAD_ARM64"), filepath.Join(out, "stand-in-routerd.tar.gz")), root.path("routerd.tar.gz"))
