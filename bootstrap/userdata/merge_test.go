@@ -22,7 +22,7 @@ func mergeBodies(t *testing.T, bodies ...string) (merged any, problems diag.List
 		parts = append(parts, part{mediaType: typeCloudConfig, body: []byte(body)})
 	}
 	r := reader{origin: origins{}}
-	if problems := r.origin.parse(parts); problems != nil {
+	if problems := r.origin.parse(parts); problems.HasErrors() {
 		t.Fatal(problems)
 	}
 	if err := r.mergeParts(parts).Decode(&merged); err != nil {
