@@ -22,13 +22,6 @@ func TestInstalledFromArchive(t *testing.T) {
 	checkInstalled(t, filepath.Join(dir, "routerd-iso"))
 }
 
-// TestOtherInstallationsBuild leaves booting these images to the slow tests.
-func TestOtherInstallationsBuild(t *testing.T) {
-	t.Parallel()
-	buildWith(t, installDeb(t))
-	buildWith(t, installWithGo(t))
-}
-
 // checkInstalled builds and boots an image with a routerd-iso outside the checkout.
 func checkInstalled(t *testing.T, installed string) {
 	t.Helper()

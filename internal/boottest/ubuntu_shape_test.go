@@ -76,7 +76,7 @@ func TestUbuntuShapedArchive(t *testing.T) {
 	g.want("cat /proc/sys/net/ipv4/conf/*/rp_filter /proc/sys/net/ipv6/conf/[ade]*/use_tempaddr | sort -u", "0")
 	g.want("readlink /lib /sbin; unmerged-tool; systemctl start site.service", "usr/lib\nusr/sbin\npackaged")
 	g.want("ip link add blue type vrf table 10; basename $(modinfo -n vrf)", "vrf.ko.zst")
-	g.want("grep -o 'note=[^ ]*' /proc/cmdline; findmnt -no FSTYPE /run/routerd-live/medium", "note=$a;b#c\ntmpfs")
+	g.want("grep -o 'note=[^ ]*' /proc/cmdline; basename $(losetup -nO BACK-FILE $(findmnt -no SOURCE /run/routerd-live/medium))", "note=$a;b#c\nmedium.iso")
 	g.want("dpkg --audit; apt-get -qq check; apt-get indextargets --no-release-info --format '$(SITE)' | sort -u",
 		"http://archive.ubuntu.com/ubuntu\nhttp://security.ubuntu.com/ubuntu")
 }
