@@ -59,7 +59,7 @@ func TestDeployToAFakeCluster(t *testing.T) {
 	cluster.Boot = func(config pve.Config, drives map[string]string) (pvetest.Guest, error) {
 		return pveGuest{boot(t, proxmoxMachine(config, drives))}, nil
 	}
-	dir := writeFiles(t, map[string]string{"router.yaml": siteConfig("good"), "fleet.yaml": "defaults: {confirm_timeout: 5m, ssh_key: " + newKey(t).pubPath + "}\nnodes:\n" +
+	dir := writeFiles(t, map[string]string{"router.yaml": strings.ReplaceAll(siteConfig("good"), firstCard, "ens18"), "fleet.yaml": "defaults: {confirm_timeout: 5m, ssh_key: " + newKey(t).pubPath + "}\nnodes:\n" +
 		"- {hostname: rt01, vmid: 101, pve_node: pve1, config: router.yaml}\n- {hostname: rt02, vmid: 102, pve_node: pve2}\n"})
 	cli(t, "fleet", dir+"/fleet.yaml", "-o", dir+"/out")
 	buildRelease(t, dir+"/next.iso", "next", nil)
@@ -78,7 +78,7 @@ func TestDeployToAFakeCluster(t *testing.T) {
 	deploy("--image", image(t), "--start")
 	before := node(101).wantOK("rt01")
 	node(102).wantOK("rt02")
-	wantSiteConfig(node(101), "good")
+	node(101).wantResources("Interface/wan", "IPv4Route/good")
 	node(102).want("findmnt -no LABEL /var/lib/routerd", "ROUTERD_STATE")
 	if deploy("--image", image(t), "--restart"); cluster.Changes != nil {
 		t.Errorf("the second run made the requests %q", cluster.Changes)
