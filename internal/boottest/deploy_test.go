@@ -78,7 +78,7 @@ func TestDeployToAFakeCluster(t *testing.T) {
 	deploy("--image", image(t), "--start")
 	before := node(101).wantOK("rt01")
 	node(102).wantOK("rt02")
-	node(101).wantResources("Interface/wan", "IPv4Route/good")
+	node(101).wantResources("Interface/wan", "DHCPv4Client/wan-dhcpv4", "IPv4Route/good")
 	node(102).want("findmnt -no LABEL /var/lib/routerd", "ROUTERD_STATE")
 	if deploy("--image", image(t), "--restart"); cluster.Changes != nil {
 		t.Errorf("the second run made the requests %q", cluster.Changes)
