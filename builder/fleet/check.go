@@ -34,6 +34,8 @@ type checker struct {
 	run      *run
 	problems diag.List
 	claims   []claim
+	// read covers the files that have been read for the node.
+	read fingerprint
 }
 
 // claim is a value that no other node may have, and the key that gave it.

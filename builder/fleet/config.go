@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
+	"sync"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
@@ -25,13 +25,15 @@ type config struct {
 	// template is set if router.yaml is yet to be filled in, and filled once it has been.
 	template *template.Template
 	filled   *template.Config
+	// check runs once, and sets inlineSecret and forImage.
+	check func() diag.List
 	// wasEncrypted and inlineSecret say that router.yaml itself is to be kept secret.
 	wasEncrypted bool
 	inlineSecret diag.List
 	forImage     imagecheck.Config
 }
 
-// config returns the node's own config, or nil if it has none or there is an error.
+// config returns the node's own config, which is yet to be checked, or nil if it has none or there is an error.
 func (c *checker) config() *config {
 	shared := use(c, "config", c.Config, &c.run.configs, c.run.readConfig)
 	if shared == nil || shared.template == nil {
@@ -40,8 +42,8 @@ func (c *checker) config() *config {
 	own := *shared
 	var problems diag.List
 	if own.filled, problems = shared.template.Fill(&c.member); own.filled != nil {
-		own.Config = own.filled.Text
-		problems = append(problems, own.check()...)
+		own.Config, own.check = own.filled.Text, sync.OnceValue(own.inspect)
+		c.read.add(own.Config)
 	}
 	if c.problems = append(c.problems, problems...); problems.HasErrors() {
 		return nil
@@ -49,7 +51,7 @@ func (c *checker) config() *config {
 	return &own
 }
 
-func (b *config) check() diag.List {
+func (b *config) inspect() diag.List {
 	b.inlineSecret, b.forImage = b.locate(pack.InlineSecret(b.name, b.Config)), imagecheck.NewConfig(b.name, &b.Bundle)
 	if b.filled != nil {
 		return b.filled.Check(b.name)
@@ -66,10 +68,11 @@ func (b *config) locate(problems diag.List) diag.List {
 }
 
 func (r *run) readConfig(path string) (file parsed[*config]) {
-	if _, err := os.Stat(path); err != nil {
+	info, err := os.Stat(path)
+	if err != nil {
 		return parsed[*config]{err: err}
 	}
-	b, parts, err := loadConfig(path)
+	b, parts, err := loadConfig(path, info.IsDir())
 	if err == nil {
 		err = r.decryptConfig(b)
 	}
@@ -82,29 +85,35 @@ func (r *run) readConfig(path string) (file parsed[*config]) {
 			Code: code.ConfigFileLeftOut, Severity: diag.Warning, File: left.Path, Message: "this is not delivered with the config", Hint: left.Hint,
 		})
 	}
-	var found diag.List
-	switch file.value, file.err = b, err; {
-	case err != nil:
-	case template.Is(b.name):
-		b.template, found = template.Parse(b.name, b.Config)
-	default:
-		found = b.check()
+	if file.value, file.err = b, err; err != nil {
+		return file
 	}
-	file.problems = slices.Concat(file.problems, found)
+	file.content.add(b.Config, fmt.Appendln(nil, b.name, b.wasEncrypted, b.Metadata))
+	for _, secret := range b.Secrets {
+		file.content.add([]byte(secret.Name), secret.Data)
+	}
+	if b.check = sync.OnceValue(b.inspect); template.Is(b.name) {
+		var found diag.List
+		b.template, found = template.Parse(b.name, b.Config)
+		file.problems = append(file.problems, found...)
+	}
 	return file
 }
 
 // loadConfig also returns the names that it takes from a folder.
-func loadConfig(path string) (c *config, parts []string, err error) {
+func loadConfig(path string, isFolder bool) (c *config, parts []string, err error) {
 	has := func(name string) bool {
 		_, err := os.Lstat(filepath.Join(path, name))
 		return err == nil
 	}
 	var b *bundle.Bundle
-	name, parts := pack.ConfigPath(path), pack.Parts
+	name, parts := filepath.Join(path, bundle.ConfigName), pack.Parts
 	switch {
-	case !has(template.ConfigName):
+	case !isFolder:
+		name = path
 		b, err = bundle.Load(path)
+	case !has(template.ConfigName):
+		b, err = bundle.LoadDir(os.DirFS(path))
 	case has(bundle.ConfigName) || has("router.yml"):
 		err = diag.Errorf(bundle.CodeInvalid, "it holds both %s and %s", bundle.ConfigName, template.ConfigName).WithHint("remove one")
 	default:

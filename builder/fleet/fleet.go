@@ -8,6 +8,10 @@ package fleet
 import (
 	"cmp"
 	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
@@ -40,6 +44,9 @@ type Options struct {
 	// Image, if set, is the image that the nodes boot: each config is checked with its
 	// routerd, and against its files. CacheDir keeps those, and is "" for the default.
 	Image, CacheDir string
+	// Remember keeps a receipt for each node in the cache, by which a later run passes over
+	// a node whose inputs and outputs it finds the same.
+	Remember bool
 	// DryRun reports the changes without making them.
 	DryRun bool
 }
@@ -103,7 +110,10 @@ type run struct {
 	*inventory
 	ledger
 	signing
+	receipts  receipts
 	checkOnly bool
+	// hasHostKeys is false if the fleet has no folder of them.
+	hasHostKeys bool
 	// now is the version of a new order, and unlock is nil until the output folder is locked.
 	now    time.Time
 	unlock func()
@@ -125,6 +135,8 @@ func (r *run) check(ctx context.Context, name string, data []byte) (problems dia
 	if err := r.readSigning(); err != nil {
 		return nil, err
 	}
+	_, err = os.Lstat(filepath.Join(r.home, hostKeysDir))
+	r.hasHostKeys = !errors.Is(err, fs.ErrNotExist)
 	image, err := openTarget(ctx, r.Options)
 	if err != nil {
 		return nil, err
@@ -137,23 +149,36 @@ func (r *run) check(ctx context.Context, name string, data []byte) (problems dia
 	if r.doc != nil { // A table alone has no comments.
 		problems = append(problems, lint.Comments(r.doc, 0)...)
 	}
-	found, claims, names := make([]diag.List, len(r.members)), make([][]claim, len(r.members)), make([][]string, len(r.members))
+	r.openReceipts(ctx, image)
+	found, claims := make([]diag.List, len(r.members)), make([][]claim, len(r.members))
 	err = r.each(ctx, func(i int, m *member) error {
-		c := r.checker(m)
-		p := c.prepare()
-		if p != nil {
-			names[i] = p.names()
-		}
-		onImage := image.check(ctx, c, p)
-		found[i], claims[i] = slices.Concat(c.problems, onImage, image.software(c, p)), c.claims
-		r.hold(m, p)
+		found[i], claims[i] = r.checkNode(ctx, m, image)
 		return nil
 	})
 	problems = slices.Concat(problems, slices.Concat(found...), r.duplicates(claims))
-	if !r.checkOnly && !problems.HasErrors() {
-		problems = append(problems, r.claimFiles(names)...)
+	if !r.checkOnly && err == nil && !problems.HasErrors() {
+		problems = append(problems, r.claimFiles()...)
 	}
 	return distinct(problems), cmp.Or(err, r.overtaken())
+}
+
+// checkNode gives a valid node its receipt.
+func (r *run) checkNode(ctx context.Context, m *member, image *target) (diag.List, []claim) {
+	c := r.checker(m)
+	p := c.gather()
+	m.knownHost, m.receipt = p.knownHost, c.redeem(p)
+	if m.redeemed = m.receipt != nil; m.redeemed {
+		return append(c.problems, m.receipt.Problems...), c.claims
+	}
+	gathered := len(c.problems)
+	if p = c.finish(p); p == nil {
+		return c.problems, c.claims
+	}
+	onImage := image.check(ctx, c, p)
+	problems := slices.Concat(c.problems, onImage, image.software(c, p))
+	m.receipt = c.openReceipt(p, problems[gathered:])
+	r.hold(m, p)
+	return problems, c.claims
 }
 
 // each visits the nodes on every core, until the first error.

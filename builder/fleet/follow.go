@@ -52,7 +52,7 @@ func (c *checker) reportURL(document *userdata.Document) string {
 
 // follow works out the order of a follower that is otherwise valid.
 func (c *checker) follow(p *prepared) {
-	wanted := order.Order{Node: c.Hostname, Handovers: c.run.handovers, SSHAuthorizedKeys: c.loginKeys(p), Image: c.release()}
+	wanted := order.Order{Node: c.Hostname, Handovers: c.run.handovers, SSHAuthorizedKeys: c.loginKeys(p), Image: p.image}
 	if p.config != nil {
 		wanted.Config = order.Object{URL: path.Base(p.config.URL), SHA256: p.config.SHA256}
 	} else if c.Config == "" {

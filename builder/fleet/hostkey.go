@@ -59,6 +59,9 @@ func (c *checker) findHostKey() (key hostKey) {
 	if strings.Contains(name, "\n") || strings.Contains(name, " AAAA") || strings.HasPrefix(name, "-----") {
 		return c.inlineHostKey(name)
 	}
+	if name == "" && !c.run.hasHostKeys && !c.run.MakeHostKeys {
+		return key
+	}
 	path := c.defaultHostKey()
 	if name != "" {
 		path = c.path("host_key", name)

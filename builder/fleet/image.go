@@ -29,9 +29,6 @@ func openTarget(ctx context.Context, opts Options) (*target, error) {
 
 // software holds a valid node's user-data against the image, or the standard one if there is none.
 func (t *target) software(c *checker, p *prepared) (problems diag.List) {
-	if p == nil {
-		return nil
-	}
 	var image *imagecheck.Image
 	if t != nil {
 		image = t.Image
@@ -45,7 +42,7 @@ func (t *target) software(c *checker, p *prepared) (problems diag.List) {
 // check holds the config that a valid node is to run against the image. While its
 // user-data is encrypted and unread, only routerd has a say.
 func (t *target) check(ctx context.Context, c *checker, p *prepared) diag.List {
-	if t == nil || p == nil {
+	if t == nil {
 		return nil
 	}
 	c.checkTrust("delivery", t.Info)

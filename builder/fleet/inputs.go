@@ -44,6 +44,8 @@ type parsed[T any] struct {
 	value    T
 	problems diag.List
 	err      error
+	// content covers all that the value was made from.
+	content fingerprint
 }
 
 // shared remembers the first files that it is asked for: one that many nodes
@@ -84,6 +86,7 @@ func usePath[T any](c *checker, key, path string, from *shared[T], read func(str
 		return value
 	}
 	file := from.get(path, read)
+	c.read.add([]byte(key), []byte(path), file.content[:])
 	switch {
 	case errors.Is(file.err, errNoIdentity) && c.run.checkOnly:
 		c.report(key, diag.Problem{Code: code.EncryptedInput, Severity: diag.Info, Message: key + " is encrypted, and was not checked", Hint: "run 'routerd-iso fleet --dry-run --identity KEY'"})
@@ -107,6 +110,7 @@ func parseFile[T any](r *run, parse func(string, []byte) (T, diag.List)) func(st
 		}
 		if file.err = err; err == nil {
 			file.value, file.problems = parse(path, data)
+			file.content.add(data)
 		}
 		return file
 	}

@@ -26,12 +26,14 @@ type ledger struct {
 	previous map[string]fleetdir.Following
 	// owned holds paths relative to the output folder.
 	owned map[string]bool
+	// ownedIn counts those that each folder had when the run began.
+	ownedIn map[string]int
 	// sealed is the content of sealedFile.
 	sealed map[string]string
 }
 
 func readLedger(output string) (ledger, error) {
-	l := ledger{previous: map[string]fleetdir.Following{}, owned: map[string]bool{}}
+	l := ledger{previous: map[string]fleetdir.Following{}, owned: map[string]bool{}, ownedIn: map[string]int{}}
 	nodes, err := fleetdir.Read[listedNode](output)
 	if errors.Is(err, fleetdir.ErrNoManifest) {
 		return l, fmt.Errorf("%w; remove it, or write to another folder", err)
@@ -56,6 +58,9 @@ func readLedger(output string) (ledger, error) {
 	for name := range strings.FieldsSeq(string(data)) {
 		l.owned[name] = true
 	}
+	for name := range l.owned {
+		l.ownedIn[path.Dir(name)]++
+	}
 	return l, nil
 }
 
@@ -66,13 +71,15 @@ func (r *run) saveLedger() error {
 
 // claimFiles adds each node's files to those owned, and refuses one that is
 // there already and is somebody else's.
-func (r *run) claimFiles(names [][]string) (problems diag.List) {
-	for i, m := range r.members {
-		for _, name := range names[i] {
+func (r *run) claimFiles() (problems diag.List) {
+	for _, m := range r.members {
+		for _, name := range m.receipt.Names {
 			if r.owned[name] {
 				continue
 			}
-			r.owned[name] = true
+			if r.owned[name] = true; r.isNew {
+				continue
+			}
 			target := filepath.Join(r.Output, name)
 			if _, err := os.Lstat(target); err == nil {
 				problem := diag.Errorf(code.FleetInvalid, "this run would overwrite %s, which no earlier run wrote", target)
@@ -85,7 +92,7 @@ func (r *run) claimFiles(names [][]string) (problems diag.List) {
 
 // isOutput reports whether an input is a node's folder, or a file that an earlier run wrote there.
 func (r *run) isOutput(input string) bool {
-	if r.checkOnly {
+	if r.checkOnly || r.isNew {
 		return false
 	}
 	input, _ = filepath.Abs(input)

@@ -52,6 +52,10 @@ type member struct {
 	misread bool
 	// checked is nil unless it has been kept for writing.
 	checked *prepared
+	// receipt is that of an earlier run if redeemed is set, and else this run's.
+	receipt   *receipt
+	redeemed  bool
+	knownHost string
 }
 
 // IsCSV reports whether a file is a table of nodes, as text or in a workbook.
@@ -252,6 +256,7 @@ func resolve(doc *yamldoc.Document, path string) string {
 func distinct(problems diag.List) diag.List {
 	seen := map[diag.Problem]bool{}
 	problems = slices.DeleteFunc(problems, func(p diag.Problem) bool {
+		p.Setting = "" // It is not shown, and a receipt does not keep it.
 		repeat := seen[p]
 		seen[p] = true
 		return repeat

@@ -45,6 +45,9 @@ func (r *run) overtaken() error {
 }
 
 func (r *run) close() {
+	if r.receipts.cache != nil {
+		r.receipts.cache.Close()
+	}
 	if r.unlock != nil {
 		r.unlock()
 	}

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
 	"github.com/routerd-iso/routerd-iso/internal/fleetdir"
 )
@@ -12,7 +11,7 @@ const ManifestKind = fleetdir.Kind
 // record leaves orders out of the files, as rollout changes those.
 func (p *prepared) record() fleetdir.Node {
 	r := fleetdir.Node{Hostname: p.Hostname, Provider: p.Provider, VMID: p.VMID, InstanceID: p.seed.InstanceID, UserData: seed.Describe(p.seed.Document), Config: p.config}
-	r.Links, r.MACs, r.HostKey = p.Links, p.macs(), p.hostKey.line()
+	r.Links, r.MACs, r.HostKey = p.Links, p.macs, p.hostKey.line()
 	if p.Provider == providerPVE {
 		r.PVE = &fleetdir.PVE{
 			Node: p.PVENode, Memory: p.PVEMemory, Cores: p.PVECores, ISOStorage: p.ISOStorage, DiskStorage: p.DiskStorage, ImportStorage: p.ImportStorage,
@@ -29,7 +28,7 @@ func (p *prepared) record() fleetdir.Node {
 		r.Following = p.orders.Following
 	}
 	for _, f := range p.files {
-		r.Files = append(r.Files, fleetdir.File{Path: f.path, SHA256: bundle.Digest(f.data), Size: len(f.data)})
+		r.Files = append(r.Files, fleetdir.File{Path: f.path, SHA256: f.digest(), Size: len(f.data)})
 	}
 	return r
 }

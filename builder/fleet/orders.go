@@ -86,3 +86,8 @@ func version(o *fleetdir.Order) int64 {
 	}
 	return o.Version
 }
+
+func (r *run) hasStaged(hostname string) bool {
+	_, err := os.Lstat(filepath.Join(r.Output, fleetdir.Staged(hostname)))
+	return err == nil
+}

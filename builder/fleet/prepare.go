@@ -10,12 +10,17 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/seed"
 	"github.com/routerd-iso/routerd-iso/internal/code"
 	"github.com/routerd-iso/routerd-iso/internal/fleetdir"
+	"github.com/routerd-iso/routerd-iso/internal/order"
 )
 
 // prepared is a node of which every part that can be wrong has been made.
 type prepared struct {
 	attachment
-	seed *seed.Seed
+	// settings are what the seed is made from, until it has been.
+	settings *seed.Settings
+	seed     *seed.Seed
+	// macs are those that the node expects its cards to have, in order.
+	macs []string
 	// files holds the bundle or the config disk, and config describes it.
 	files  []file
 	config *fleetdir.Config
@@ -24,23 +29,41 @@ type prepared struct {
 	sealed    sealing
 	hostKey   hostKey
 	knownHost string
-	// orders is nil but for a follower.
+	// image and orders are nil but for a follower.
+	image  *order.Image
 	orders *orders
 }
 
-// prepare returns nil if the node has an error.
-func (c *checker) prepare() *prepared {
+// gather reads every input of the node. What finish makes of it depends on nothing
+// else but the options of the run and the output folder, which lets a receipt stand for that.
+func (c *checker) gather() *prepared {
 	c.checkHostname()
 	c.checkDelivery()
 	c.checkLinks()
 	p := &prepared{attachment: attachment{Cloud: clouds[c.Provider], StateDisk: c.State == nil || *c.State, StateBytes: c.checkProxmox()}}
-	settings := seed.Settings{
-		Platform: c.platform(), Network: c.network(), AllowSecrets: c.run.AllowSecrets,
+	p.settings = &seed.Settings{
+		Platform: c.platform(), Network: c.network(p), AllowSecrets: c.run.AllowSecrets,
 		Document: use(c, "user_data", c.UserData, &c.run.documents, parseFile(c.run, c.run.parseUserData)),
 	}
-	settings.Platform.Routerd.ReportURL = c.reportURL(settings.Document)
 	p.source, p.hostKey = c.config(), c.hostKey()
-	p.knownHost, settings.Platform.Routerd.Pointer = c.knownHost(p.hostKey), c.deliver(p)
+	if p.knownHost = c.knownHost(p.hostKey); c.Delivery == byFollow {
+		p.image = c.release()
+	}
+	return p
+}
+
+// finish returns nil if the node has an error.
+func (c *checker) finish(p *prepared) *prepared {
+	if p.source != nil {
+		problems := p.source.check()
+		if c.problems = append(c.problems, problems...); problems.HasErrors() {
+			p.source = nil
+		}
+	}
+	settings := *p.settings
+	p.settings = nil
+	settings.Platform.Routerd.ReportURL = c.reportURL(settings.Document)
+	settings.Platform.Routerd.Pointer = c.deliver(p)
 	var problems diag.List
 	p.seed, problems = seed.New(settings)
 	if p.seed != nil && p.Cloud.Flag != "" {
@@ -94,10 +117,11 @@ func (c *checker) platform() userdata.Platform {
 }
 
 // network returns the node's network-config, and claims its MACs and addresses.
-func (c *checker) network() []byte {
+func (c *checker) network(p *prepared) []byte {
 	l := c.link()
 	if l.mac != "" {
 		c.claims = append(c.claims, claim{key: "mac", what: "MAC " + l.mac})
+		p.macs = []string{l.mac}
 	}
 	key, config := "address", l.config()
 	text := use(c, "network_config", c.NetworkConfig, &c.run.networks, parseFile(c.run, seed.ParseNetwork))
@@ -110,6 +134,9 @@ func (c *checker) network() []byte {
 	for _, link := range config.Links {
 		if link.MAC != "" && link.MAC != l.mac {
 			c.claims = append(c.claims, claim{key: key, what: "MAC " + link.MAC})
+		}
+		if link.Kind == netconfig.Ethernet && link.MAC != "" && !slices.Contains(p.macs, link.MAC) {
+			p.macs = append(p.macs, link.MAC)
 		}
 		for _, prefix := range link.Addresses {
 			if prefix.Addr().IsGlobalUnicast() {

@@ -57,6 +57,7 @@ func (r *run) readRelease(path string) (file parsed[*release]) {
 		var index delta.Indexer
 		file.value.Sum, file.err = digest.Reader(io.TeeReader(io.NewSectionReader(image.Bytes, 0, image.Size), &index))
 		file.value.index = index.Index()
+		file.content.add([]byte(file.value.SHA256))
 		r.images.Store(file.value.SHA256, file.value)
 	}
 	return file

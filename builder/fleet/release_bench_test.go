@@ -46,7 +46,7 @@ func BenchmarkAgainstTheRelease(b *testing.B) {
 		go build -C old -o "$PWD/release" ./cmd/routerd-iso; go build -C "$0" -o "$PWD/now" ./cmd/routerd-iso; ./now keygen -o key`, testenv.Path(b))
 	seconds := func(program, out string) float64 {
 		cmd := exec.Command(program, "fleet", "fleet.yaml", "--sign-key", "key.key", "--allow-secrets", "-o", out)
-		cmd.Dir = s.dir
+		cmd.Dir, cmd.Env = s.dir, append(cmd.Environ(), "XDG_CACHE_HOME="+s.path("cache"))
 		must(b, cmd.Run())
 		return (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
 	}

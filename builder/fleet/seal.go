@@ -23,14 +23,14 @@ import (
 const sealedFile = ".routerd-fleet-sealed"
 
 // sealing is a line of that file: the digest of a key and a bundle, and that of the age file.
-type sealing struct{ plain, sealed string }
+type sealing struct{ Plain, Sealed string }
 
 // seal encrypts a bundle to the node, or returns what an earlier run made of it.
 func (c *checker) seal(plain []byte, key hostKey) ([]byte, sealing, error) {
-	s := sealing{plain: bundle.Digest(append(key.public.Marshal(), plain...))}
-	if s.sealed = c.run.sealed[s.plain]; s.sealed != "" {
-		earlier, err := os.ReadFile(filepath.Join(c.run.Output, fleetdir.WWW, c.Hostname, bundleName(s.sealed, true)))
-		if err == nil && bundle.Digest(earlier) == s.sealed {
+	s := sealing{Plain: bundle.Digest(append(key.public.Marshal(), plain...))}
+	if s.Sealed = c.run.sealed[s.Plain]; s.Sealed != "" {
+		earlier, err := os.ReadFile(filepath.Join(c.run.Output, fleetdir.WWW, c.Hostname, bundleName(s.Sealed, true)))
+		if err == nil && bundle.Digest(earlier) == s.Sealed {
 			return earlier, s, nil
 		}
 	}
@@ -38,7 +38,7 @@ func (c *checker) seal(plain []byte, key hostKey) ([]byte, sealing, error) {
 	if err != nil {
 		return nil, s, fmt.Errorf("cannot encrypt the config to the host key: %w", err)
 	}
-	s.sealed = bundle.Digest(data)
+	s.Sealed = bundle.Digest(data)
 	return data, s, nil
 }
 
@@ -84,7 +84,7 @@ func (r *run) saveSealed(current []sealing, records []fleetdir.Node, finished bo
 	}
 	renewed := map[string]bool{}
 	for _, s := range current {
-		renewed[s.plain] = true
+		renewed[s.Plain] = true
 	}
 	for plain, sealed := range r.sealed {
 		if published[sealed] || !finished && !renewed[plain] {
@@ -93,8 +93,8 @@ func (r *run) saveSealed(current []sealing, records []fleetdir.Node, finished bo
 	}
 	var lines []string
 	for _, s := range current {
-		if s.sealed != "" {
-			lines = append(lines, s.plain+" "+s.sealed+"\n")
+		if s.Sealed != "" {
+			lines = append(lines, s.Plain+" "+s.Sealed+"\n")
 		}
 	}
 	if len(lines)+len(r.sealed) == 0 {

@@ -12,14 +12,13 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/outfile"
 	"github.com/routerd-iso/routerd-iso/internal/fleetdir"
 	"github.com/routerd-iso/routerd-iso/internal/order"
-	"github.com/routerd-iso/routerd-iso/internal/platform"
 )
 
 // update compares with the folder, not with the manifest, so that a file which
 // was lost or edited comes back. It reports whether the file needed writing.
 func (r *run) update(f file) (bool, error) {
 	target := filepath.Join(r.Output, f.path)
-	if isCurrent(target, f) {
+	if (!r.isNew || f.path == ledgerFile) && hasOutput(target, len(f.data), f.mode, func(data []byte) bool { return bytes.Equal(data, f.data) }) {
 		return false, nil
 	}
 	if r.DryRun {
@@ -57,14 +56,4 @@ func (r *run) makeFolder(name string) error {
 		return err
 	}
 	return os.Chmod(target, 0o755|info.Mode()&fs.ModeSetgid)
-}
-
-// isCurrent lets the operator open a private file to its group, as a web server may need.
-func isCurrent(target string, f file) bool {
-	info, err := os.Stat(target)
-	if err != nil || !info.Mode().IsRegular() || info.Size() != int64(len(f.data)) || platform.HasModes && f.mode == private && info.Mode()&0o007 != 0 {
-		return false
-	}
-	data, err := os.ReadFile(target)
-	return err == nil && bytes.Equal(data, f.data)
 }

@@ -69,12 +69,9 @@ func (r *run) write(ctx context.Context) ([]Change, error) {
 	count := len(r.members)
 	changes, records, hosts, sealed := make([]Change, count), make([]fleetdir.Node, count), make([]string, count), make([]sealing, count)
 	defer r.outlast(ctx, records)
-	err := r.each(ctx, func(i int, m *member) error {
-		p, err := r.prepareAgain(m)
-		if err == nil {
-			changes[i], err = r.updateNode(p)
-			records[i], hosts[i], sealed[i] = p.record(), p.knownHost, p.sealed
-		}
+	err := r.each(ctx, func(i int, m *member) (err error) {
+		changes[i], err = r.writeNode(m)
+		records[i], hosts[i], sealed[i] = m.receipt.Record, m.knownHost, m.receipt.Sealed
 		return err
 	})
 	// The bundles that a failed run did write are kept too.
@@ -84,7 +81,20 @@ func (r *run) write(ctx context.Context) ([]Change, error) {
 	if err := cmp.Or(r.writeKnownHosts(hosts), r.writeManifest(records)); err != nil {
 		return nil, err
 	}
+	r.saveReceipts()
 	return slices.Concat(changes, dropped(r.previous, changes)), r.forget(changes)
+}
+
+func (r *run) writeNode(m *member) (Change, error) {
+	if record := &m.receipt.Record; m.redeemed {
+		return Change{Hostname: record.Hostname, Status: Unchanged, Order: version(record.Order)}, nil
+	}
+	p, err := r.prepareAgain(m)
+	if err != nil {
+		return Change{}, err
+	}
+	change, err := r.updateNode(p)
+	return change, cmp.Or(err, m.receipt.close(p))
 }
 
 func (r *run) writeManifest(records []fleetdir.Node) error {
@@ -136,9 +146,13 @@ func (r *run) prepareAgain(m *member) (*prepared, error) {
 		return p, p.render()
 	}
 	c := r.checker(m)
-	p := c.prepare()
+	p := c.finish(c.gather())
 	if p == nil {
 		return nil, fmt.Errorf("cannot finish: an input changed during the run: %w", c.problems)
+	}
+	// If one has changed, the checks that the receipt stands for saw something else.
+	if again := c.openReceipt(p, m.receipt.Problems); again.key != m.receipt.key {
+		m.receipt.key = fingerprint{}
 	}
 	return p, p.render()
 }
@@ -147,6 +161,10 @@ func (r *run) prepareAgain(m *member) (*prepared, error) {
 func (r *run) updateNode(p *prepared) (Change, error) {
 	change := Change{Hostname: p.Hostname, Status: Created}
 	existing, _ := os.ReadDir(filepath.Join(r.Output, p.Hostname))
+	if len(existing) == 0 && !r.DryRun {
+		// A failure shows when the first file is written.
+		_ = os.Mkdir(filepath.Join(r.Output, p.Hostname), 0o755)
+	}
 	files := p.files
 	if p.orders != nil {
 		files = append(slices.Clip(files), p.orders.file)
@@ -184,7 +202,7 @@ func (r *run) obsolete(p *prepared, existing []fs.DirEntry) (names []string) {
 			names = append(names, name)
 		}
 	}
-	if _, err := os.Lstat(filepath.Join(r.Output, fleetdir.Staged(p.Hostname))); err == nil && (p.orders == nil || !p.orders.keepStaged) {
+	if (p.orders == nil || !p.orders.keepStaged) && r.hasStaged(p.Hostname) {
 		names = append(names, fleetdir.Staged(p.Hostname))
 	}
 	return names

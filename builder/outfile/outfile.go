@@ -46,11 +46,13 @@ func RefuseExisting(path string, force bool) error {
 // Create starts an output that will have exactly the mode perm. The caller
 // defers Discard, and calls Commit on success.
 func Create(path string, perm fs.FileMode) (*File, error) {
-	if err := Check(path); err != nil {
-		return nil, err
-	}
-	if target, err := filepath.EvalSymlinks(path); err == nil {
-		path = target
+	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
+		if err := Check(path); err != nil {
+			return nil, err
+		}
+		if target, err := filepath.EvalSymlinks(path); err == nil {
+			path = target
+		}
 	}
 	draft, err := atomicfile.Create(path, perm)
 	if err != nil {

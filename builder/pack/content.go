@@ -53,10 +53,10 @@ func mayNameSecret(line []byte) bool {
 
 // InlineSecret warns of the first line of a router.yaml that seems to hold a secret.
 func InlineSecret(name string, config []byte) diag.List {
-	number := 0
+	number, mayName := 0, mayNameSecret(config)
 	for line := range bytes.Lines(config) {
 		number++
-		if userdata.SecretKind(string(line)) != "" || mayNameSecret(line) && secretSetting().Match(line) {
+		if userdata.SecretKind(string(line)) != "" || mayName && mayNameSecret(line) && secretSetting().Match(line) {
 			p := diag.Warningf(code.SecretInConfig, "the config seems to hold a secret, so its bundle is readable only by you").
 				WithHint("serve it only over HTTPS and with access control, or deliver it on a config disk")
 			p.File, p.Line = name, number

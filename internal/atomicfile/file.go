@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 	"syscall"
 
 	"github.com/routerd-iso/routerd-iso/internal/platform"
@@ -18,20 +19,24 @@ type File struct {
 	temp string // the file's interim name, if it has one
 }
 
+// Only /proc can give an unnamed file a name, and a chroot may have none.
+var hasProc = sync.OnceValue(func() bool {
+	_, err := os.Stat(fmt.Sprintf("/proc/%d/fd", os.Getpid()))
+	return err == nil
+})
+
 // Create starts a file that will have exactly that mode. Where the filesystem
 // allows, it has no name until Commit, so that even kill -9 leaves nothing behind.
 func Create(path string, mode fs.FileMode) (*File, error) {
 	dir := filepath.Dir(path)
+	if !hasProc() {
+		return CreateIn(dir, path, mode)
+	}
 	unnamed, err := platform.CreateUnnamed(dir)
 	if err != nil {
 		return CreateIn(dir, path, mode)
 	}
 	f := &File{File: unnamed, path: path}
-	// Only /proc can give it a name, and a chroot may have none.
-	if _, err := os.Stat(f.TempPath()); err != nil {
-		f.Discard()
-		return CreateIn(dir, path, mode)
-	}
 	return f.withMode(mode)
 }
 
@@ -76,6 +81,10 @@ func (f *File) Commit(d Durability) error {
 
 func (f *File) rename() error {
 	if f.temp == "" {
+		// A link replaces nothing, so a name that is free needs no interim one.
+		if platform.Name(f.TempPath(), f.path) == nil {
+			return f.Close()
+		}
 		temp := tempName(filepath.Dir(f.path))
 		if err := platform.Name(f.TempPath(), temp); err != nil {
 			return err

@@ -31,10 +31,11 @@ func Placeholders(doc *yamldoc.Document) (problems diag.List) {
 	shell := shellOf(doc.Text)
 	for v := range values(doc.Root) {
 		var found string
-		switch v.use {
-		case command:
+		switch {
+		case !strings.ContainsAny(v.Value, "{<"):
+		case v.use == command:
 			found = shell.unrendered(v.Value)
-		case content:
+		case v.use == content:
 			found = terraform().FindString(v.Value)
 		default:
 			found = placeholder().FindString(v.Value)

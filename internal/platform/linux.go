@@ -32,7 +32,8 @@ func WidenPipe(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, 1<<20) 
 
 // CreateUnnamed makes a file in dir that has no name until Name gives it one.
 func CreateUnnamed(dir string) (*os.File, error) {
-	return os.OpenFile(dir, os.O_RDWR|unix.O_TMPFILE, 0o600)
+	// O_NONBLOCK means nothing to a plain file, and saves Go four calls of fcntl.
+	return os.OpenFile(dir, os.O_RDWR|unix.O_TMPFILE|unix.O_NONBLOCK, 0o600)
 }
 
 // Name links the file that an entry of /proc leads to.
