@@ -3,6 +3,8 @@
 GOLANGCI_LINT := v2.15.0
 ACTIONLINT    := v1.7.12
 APIDIFF       := v0.0.0-20261211212107-2c960c75c82f
+# What `make bench` compares with.
+RELEASE       := 6a5c416
 
 BIN     ?= bin
 OUT     ?= out
@@ -92,10 +94,16 @@ api: $(TOOLS)/$(APIDIFF)/apidiff ## check that the exported Go API still fits th
 api-record: $(TOOLS)/$(APIDIFF)/apidiff
 	.ci/api "$<" --record
 
-bench: host-build host-run host-bench programs stand-in ## compare with other ways to build the image: BENCH_FLAGS=
+bench: host-build host-run host-bench payload-exists programs stand-in $(OUT)/$(RELEASE)/bin ## compare with the first release and other ways to build: PAYLOAD= BENCH_FLAGS=
 	go build -o "$(OUT)/bench" ./internal/bench
 	$(if $(filter 0,$(shell id -u)),,sudo) "$(OUT)/bench" -bin "$(BIN)" -stand-in "$(OUT)/stand-in-routerd" \
-		-filler "$$(go env GOTOOLDIR)" $(BENCH_FLAGS)
+		-filler "$$(go env GOTOOLDIR)" -release "$(OUT)/$(RELEASE)/bin" -routerd "$(PAYLOAD)" $(BENCH_FLAGS)
+
+$(OUT)/$(RELEASE)/bin:
+	mkdir -p "$(@D)"
+	git archive -o "$(@D).tar" $(RELEASE)
+	tar -xf "$(@D).tar" -C "$(@D)"
+	cd "$(@D)" && $(GO_BUILD) -buildvcs=false -ldflags '-s -w' -o bin/ $(addprefix ./cmd/,$(PROGRAMS))
 
 clean: ## remove what make has written
 	rm -rf bin out dist

@@ -1,5 +1,6 @@
 // Command bench builds and boots one set of packages three ways, and prints how
-// routerd-iso compares. `make bench` runs it, as root.
+// routerd-iso compares with the other two, and with its own first release.
+// `make bench` runs it, as root.
 //
 // The other two ways are the scripts beside this file.
 package main
@@ -20,6 +21,7 @@ import (
 
 type options struct {
 	bin, standIn, filler string
+	release, routerd     string
 	suite, mirror        string
 	// The number of runs of each way to build.
 	runs, conventionalRuns, liveBuildRuns int
@@ -29,6 +31,8 @@ type options struct {
 func main() {
 	var o options
 	flag.StringVar(&o.bin, "bin", "bin", "the `folder` with the three programs")
+	flag.StringVar(&o.release, "release", "", "the `folder` with the first release's programs")
+	flag.StringVar(&o.routerd, "routerd", "", "routerd's `archive`, for the time to its first address")
 	flag.StringVar(&o.standIn, "stand-in", "out/stand-in-routerd", "the stand-in payload's `folder`")
 	flag.StringVar(&o.filler, "filler", "", "a `folder` of Go programs, whose bytes fill the large payloads")
 	flag.StringVar(&o.suite, "suite", "trixie", "the Debian `release` to build")
@@ -101,10 +105,7 @@ func (b *bench) schedule() []func(context.Context) error {
 	var steps []func(context.Context) error
 	for i := range max(b.runs, b.conventionalRuns) {
 		if i < b.runs {
-			steps = append(steps, b.runOurs)
-		}
-		if i == 0 && b.runs > 0 && b.limits {
-			steps = append(steps, b.runGrowth, b.runCustomize)
+			steps = append(steps, b.oursAndRelease(i == 0)...)
 		}
 		if i < b.conventionalRuns {
 			steps = append(steps, b.runConventional)
@@ -114,6 +115,23 @@ func (b *bench) schedule() []func(context.Context) error {
 		steps = append(steps, b.runLiveBuild)
 	}
 	return steps
+}
+
+func (b *bench) oursAndRelease(first bool) []func(context.Context) error {
+	steps := []func(context.Context) error{b.runOurs}
+	if first {
+		steps = append(steps, b.runVirtual, b.prepareFleet)
+	}
+	if b.routerd != "" {
+		if first {
+			steps = append(steps, b.prepareRouterd)
+		}
+		steps = append(steps, b.runRouterd)
+	}
+	if first && b.limits {
+		steps = append(steps, b.runGrowth, b.runCustomize, b.runFleetGrowth)
+	}
+	return append(steps, b.runFleet)
 }
 
 func (b *bench) prepare(ctx context.Context) error {
@@ -127,8 +145,13 @@ func (b *bench) prepare(ctx context.Context) error {
 	}
 	b.mirrorUsed = mirrors.Main
 	b.packages = slices.Concat(target.BasePackages(), target.SystemPackages(), target.RouterPackages(), []string{target.DefaultKernel()})
-	if b.bin, err = filepath.Abs(b.bin); err != nil {
-		return err
+	for _, path := range []*string{&b.bin, &b.release, &b.routerd} {
+		if *path == "" {
+			continue
+		}
+		if *path, err = filepath.Abs(*path); err != nil {
+			return err
+		}
 	}
 	if err := b.recordSize(ours, bootstrapSize, filepath.Join(b.bin, "routerd-bootstrap")); err != nil {
 		return err
@@ -136,7 +159,7 @@ func (b *bench) prepare(ctx context.Context) error {
 	if err := b.writePayload(b.path("payload.tar.gz"), payloadPrograms); err != nil {
 		return err
 	}
-	_, err = b.routerdISO(ctx, "seed", "cidata", "--hostname", "bench", "-o", "seed.iso")
+	_, err = b.routerdISO(ctx, ours, "seed", "cidata", "--hostname", "bench", "-o", "seed.iso")
 	return err
 }
 

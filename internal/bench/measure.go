@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -19,7 +18,7 @@ import (
 
 // usage is what one command took.
 type usage struct {
-	seconds float64
+	seconds, cpuSeconds float64
 	// peakMB is the most memory that the process itself held, without its children.
 	peakMB float64
 	output string
@@ -41,7 +40,7 @@ func (b *bench) measure(cmd *exec.Cmd) (usage, error) {
 	err := cmd.Wait()
 	seconds := time.Since(start).Seconds()
 	close(done)
-	used := usage{seconds, <-peak, output.String()}
+	used := usage{seconds, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), <-peak, output.String()}
 	if err != nil {
 		return used, fmt.Errorf("%s failed: %w; it ended with:\n%s", filepath.Base(cmd.Path), err, used.output[max(0, len(used.output)-2000):])
 	}
@@ -66,25 +65,29 @@ func watchMemory(pid int, done <-chan struct{}) (peakMB float64) {
 // boot measures the time from power-on until the serial console has shown a
 // login prompt and every one of the other texts. All images get the same machine.
 func (b *bench) boot(ctx context.Context, who contender, iso string, disks []vm.Disk, texts ...string) error {
-	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
+	return b.timeBoot(ctx, series{who, bootTime}, vm.Options{Image: vm.Disk{Path: b.path(iso)}, Disks: disks}, append(texts, " login: ")...)
+}
+
+func (b *bench) timeBoot(ctx context.Context, figure series, opts vm.Options, texts ...string) error {
+	opts.Accel = vm.TCG
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Minute)
 	defer cancel()
 	syscall.Sync()
 	start := time.Now()
-	machine, err := vm.Start(ctx, vm.Options{Image: vm.Disk{Path: b.path(iso)}, Disks: disks, Accel: vm.TCG})
+	machine, err := vm.Start(ctx, opts)
 	if err != nil {
 		return err
 	}
 	defer machine.PowerCut()
-	texts = slices.Concat([]string{" login: "}, texts)
 	for _, text := range texts {
 		if strings.Contains(machine.Console.Text(), text) {
 			continue
 		}
 		if _, err := machine.Console.Expect(ctx, text); err != nil {
-			return fmt.Errorf("%s: %w; it ended with:\n%s", iso, err, machine.Console.Tail(20))
+			return fmt.Errorf("%s: %w; it ended with:\n%s", filepath.Base(opts.Image.Path), err, machine.Console.Tail(20))
 		}
 	}
-	b.figures.record(who, bootTime, time.Since(start).Seconds())
+	b.figures.record(figure.who, figure.what, time.Since(start).Seconds())
 	if strings.Contains(machine.Console.Text(), "Kernel panic") {
 		fmt.Println("    | the kernel crashed, and the figure includes the restart")
 	}

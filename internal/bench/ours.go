@@ -14,7 +14,7 @@ import (
 func (b *bench) runOurs(ctx context.Context) error {
 	seed := vm.Disk{Path: b.path("seed.iso")}
 	return inOrder(
-		func() error { return b.remove("cache", "ours.iso", "payload.iso") },
+		func() error { return b.remove(string(ours)+"-cache", "ours.iso", "payload.iso") },
 		b.editOverlay,
 		func() error { return b.build(ctx, coldBuild, "ours.iso") },
 		func() error { return b.recordSize(ours, isoSize, b.path("ours.iso")) },
@@ -45,7 +45,7 @@ func (b *bench) runCustomize(ctx context.Context) error {
 			return err
 		}
 		b.figures.record(ours, copyTime, copied.seconds)
-		customized, err := b.routerdISO(ctx, "customize", "payload.iso", "--seed", "seed.iso", "-o", "node.iso")
+		customized, err := b.routerdISO(ctx, ours, "customize", "payload.iso", "--seed", "seed.iso", "-o", "node.iso")
 		if err != nil {
 			return err
 		}
@@ -57,12 +57,29 @@ func (b *bench) runCustomize(ctx context.Context) error {
 	return nil
 }
 
-func (b *bench) build(ctx context.Context, what quantity, output string, flags ...string) error {
-	args := []string{"build", "--distro", "debian", "--suite", b.suite, "--cache-dir", "cache", "--overlay", "overlay", "-o", output}
+// runVirtual builds once, as the size is the same each time.
+func (b *bench) runVirtual(ctx context.Context) error {
+	return inOrder(
+		func() error { return writeFile(b.path("virtual.yaml"), "hardware: virtual\n") },
+		func() error {
+			_, err := b.routerdISO(ctx, ours, b.buildArgs(ours, "virtual.iso", "--file", "virtual.yaml")...)
+			return err
+		},
+		func() error { return b.recordSize(ours, virtualSize, b.path("virtual.iso")) },
+		func() error { return b.remove("virtual.iso") },
+	)
+}
+
+func (b *bench) buildArgs(who contender, output string, flags ...string) []string {
+	args := []string{"build", "--distro", "debian", "--suite", b.suite, "--cache-dir", string(who) + "-cache", "--overlay", "overlay", "-o", output}
 	if b.mirror != "" {
 		args = append(args, "--mirror", b.mirror)
 	}
-	used, err := b.routerdISO(ctx, append(args, flags...)...)
+	return append(args, flags...)
+}
+
+func (b *bench) build(ctx context.Context, what quantity, output string, flags ...string) error {
+	used, err := b.routerdISO(ctx, ours, b.buildArgs(ours, output, flags...)...)
 	if err != nil {
 		return err
 	}
@@ -75,6 +92,19 @@ func (b *bench) build(ctx context.Context, what quantity, output string, flags .
 	return nil
 }
 
-func (b *bench) routerdISO(ctx context.Context, args ...string) (usage, error) {
-	return b.measure(exec.CommandContext(ctx, filepath.Join(b.bin, "routerd-iso"), args...))
+// userCache stands for the user's cache folder.
+const userCache = "user-cache"
+
+// versions are those of routerd-iso that can be run.
+func (b *bench) versions() []contender {
+	if b.release == "" {
+		return []contender{ours}
+	}
+	return []contender{ours, release}
+}
+
+func (b *bench) routerdISO(ctx context.Context, who contender, args ...string) (usage, error) {
+	cmd := exec.CommandContext(ctx, filepath.Join(map[contender]string{ours: b.bin, release: b.release}[who], "routerd-iso"), args...)
+	cmd.Env = append(cmd.Environ(), "XDG_CACHE_HOME="+b.path(userCache))
+	return b.measure(cmd)
 }
