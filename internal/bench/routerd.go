@@ -40,7 +40,7 @@ func (b *bench) prepareRouterd(ctx context.Context) error {
 	return inOrder(
 		func() error { return writeFile(b.path("watch.yaml"), watchAddress) },
 		func() error {
-			return writeFile(b.path("router.yaml"), routerHead("bench")+staticLink("lan", "ens18", routerAddress+"/24"))
+			return writeFile(b.path("router.yaml"), routerHead("bench")+staticLink("lan", "enp0s18", routerAddress+"/24"))
 		},
 		seed("cidata", "--hostname", "bench", "--user-data", "watch.yaml", "-o", "watch.iso"),
 		seed("config", "router.yaml", "-o", "config.iso"),
