@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -18,8 +17,7 @@ func TestFirstRouterOfTheManual(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	testenv.Must(t, os.Symlink(image(t), filepath.Join(dir, "routerd-live.iso")))
-	blocks := regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(readFile(t, testenv.Path(t, "docs", "first-router.md")), -1)
-	cmd := exec.CommandContext(t.Context(), "sh", "-ec", blocks[1][1])
+	cmd := exec.CommandContext(t.Context(), "sh", "-ec", blocksOf(t, "first-router.md", "sh")[1])
 	cmd.Dir, cmd.Env = dir, append(os.Environ(), "PATH="+filepath.Dir(program(t))+":"+os.Getenv("PATH"), "ROUTERD_ISO_ACCEL=tcg")
 	if got := output(t, cmd); !strings.Contains(got, "config-disk") {
 		t.Errorf("got:\n%s", got)
