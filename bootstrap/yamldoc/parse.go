@@ -109,6 +109,8 @@ func syntaxProblem(name string, text []byte, err error) diag.Problem {
 	case bytes.Contains(text, []byte(":\u00a0")):
 		p = atOffset(p, text, bytes.Index(text, []byte(":\u00a0"))+1)
 		p.Hint = "replace the no-break space with a plain one"
+	case strings.Contains(reason, "expected ',' or") && bytes.Contains(source, []byte("${")):
+		p.Hint = "fill in the ${...} first, or quote the value that holds it"
 	case strings.HasPrefix(reason, "mapping values"):
 		p.Hint = `check the indentation, and quote a value that holds ": "`
 	case strings.Contains(reason, "escape") || strings.Contains(reason, "hexdecimal"):

@@ -7,7 +7,7 @@ api() { curl -sf --unix-socket /run/routerd/routerd-status.sock http://routerd/a
 forget_last_config() {
 	made=$(grep -ls 'Managed by routerd' /etc/systemd/system/routerd-*.service)
 	# shellcheck disable=SC2046,SC2086
-	systemctl stop routerd keepalived $(for unit in $made; do basename "$unit"; done)
+	systemctl stop 'routerd-self-restart-*' routerd keepalived $(for unit in $made; do basename "$unit"; done)
 	# shellcheck disable=SC2086
 	rm -rf $made /var/lib/routerd/* /run/routerd/*.sock /run/routerd/*.nft* /run/routerd/*/* /etc/keepalived/keepalived.conf
 	systemctl reset-failed
