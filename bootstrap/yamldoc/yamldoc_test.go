@@ -158,3 +158,10 @@ func TestSuggest(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlaceholderThatBreaksYAMLIsNamed(t *testing.T) {
+	_, problems := Parse("f", []byte("a: 1\nb: {rank: ${RANK}}\n"), Options{})
+	if len(problems) != 1 || problems[0].Line != 2 || !strings.Contains(problems[0].Hint, "fill in the ${...}") {
+		t.Errorf("got %v", problems)
+	}
+}
