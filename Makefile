@@ -75,7 +75,7 @@ test-all: payload-exists host-build host-run host-test host-cross host-office li
 	.ci/system-tests system,slow -timeout 600m $(TEST_FLAGS)
 
 unit: ## run the unit tests with the race detector
-	go run ./internal/gotest -race ./...
+	go run ./internal/gotest -race -timeout 30m ./...
 
 FUZZTIME ?= 1m
 
