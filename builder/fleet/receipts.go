@@ -111,11 +111,11 @@ func (r *run) saveReceipts() {
 	if r.receipts.path == "" || r.DryRun {
 		return
 	}
-	var text []byte
+	var parts [][]byte
 	for _, m := range r.members {
 		if m.receipt.text != nil {
-			text = append(append(append(text, m.receipt.key[:]...), m.receipt.text...), '\n')
+			parts = append(parts, m.receipt.key[:], m.receipt.text, []byte("\n"))
 		}
 	}
-	_ = outfile.WriteBytes(r.receipts.path, zstd.EncodeTo(nil, text), private)
+	_ = outfile.WriteBytes(r.receipts.path, zstd.EncodeTo(nil, bytes.Join(parts, nil)), private)
 }

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
 	"github.com/routerd-iso/routerd-iso/internal/fleetdir"
 )
@@ -135,6 +136,8 @@ func (r *run) hold(m *member, p *prepared) {
 	for _, f := range p.files {
 		size += len(f.data)
 	}
+	// Of the parsed user-data, which is larger than all the rest, the manifest needs only this.
+	p.seed.Document = &userdata.Document{SHA256: p.seed.Document.SHA256, Size: p.seed.Document.Size}
 	if p.source = nil; r.held.Add(int64(size)) <= room {
 		m.checked = p
 	}
