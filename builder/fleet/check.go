@@ -36,6 +36,9 @@ type checker struct {
 	claims   []claim
 	// read covers the files that have been read for the node.
 	read fingerprint
+	// configKey is config_public_key, as gather has read it.
+	configKey    string
+	configKeyErr error
 }
 
 // claim is a value that no other node may have, and the key that gave it.

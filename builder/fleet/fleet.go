@@ -45,7 +45,7 @@ type Options struct {
 	// routerd, and against its files. CacheDir keeps those, and is "" for the default.
 	Image, CacheDir string
 	// Remember keeps a receipt for each node in the cache, by which a later run passes over
-	// a node whose inputs and outputs it finds the same.
+	// a node whose inputs and outputs it finds the same. A dry run leaves the cache alone.
 	Remember bool
 	// DryRun reports the changes without making them.
 	DryRun bool

@@ -46,6 +46,7 @@ func (c *checker) gather() *prepared {
 		Document: use(c, "user_data", c.UserData, &c.run.documents, parseFile(c.run, c.run.parseUserData)),
 	}
 	p.source, p.hostKey = c.config(), c.hostKey()
+	c.configKey, c.configKeyErr = c.readConfigKey()
 	if p.knownHost = c.knownHost(p.hostKey); c.Delivery == byFollow {
 		p.image = c.release()
 	}

@@ -77,10 +77,8 @@ func appendTree(text []byte, n *yaml.Node) []byte {
 // fingerprints returns that of all which gather has read for the node, and one that also
 // covers the fleet file's layout, for a receipt with a problem at one of its lines.
 func (c *checker) fingerprints(p *prepared) (anywhere, placed fingerprint) {
-	// A fault of the key's file is reported where the key is used.
-	publicKey := c.run.checker(&c.member).publicKey()
 	anywhere = c.read
-	anywhere.add(c.run.receipts.common[:], appendTree(nil, c.source), []byte(p.hostKey.line()), p.hostKey.private, []byte(publicKey))
+	anywhere.add(c.run.receipts.common[:], appendTree(nil, c.source), []byte(p.hostKey.line()), p.hostKey.private, []byte(c.configKey))
 	placed = anywhere
 	placed.add(c.run.receipts.layout[:])
 	return anywhere, placed
@@ -118,7 +116,8 @@ func (r *run) stillHolds(kept *receipt) bool {
 			return false
 		}
 	}
-	return inFolder == r.ownedIn[hostname] && !r.hasStaged(hostname) && reflect.DeepEqual(r.previous[hostname], kept.Record.Following)
+	return inFolder == r.ownedIn[hostname] && r.sealed[kept.Sealed.Plain] == kept.Sealed.Sealed &&
+		!r.hasStaged(hostname) && reflect.DeepEqual(r.previous[hostname], kept.Record.Following)
 }
 
 // openReceipt starts that of a valid node. problems are those found after gather.

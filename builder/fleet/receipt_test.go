@@ -21,7 +21,7 @@ nodes:
 
 // spared names the nodes for which a run would take an earlier one's receipt.
 func (s site) spared(opts Options) string {
-	opts.Output, opts.DryRun = s.path("out"), true
+	opts.Output = s.path("out")
 	r := &run{Options: opts}
 	defer r.close()
 	must(s.t, r.open())
@@ -89,6 +89,7 @@ func TestReceiptsHideNoChange(t *testing.T) {
 		{"a bit of a seed", flip(s.path("out/disk/cidata.iso")), "disk"},
 		{"a bit of a signature", flip(s.path("out/www/url/*.minisig")), "url"},
 		{"a lost script", remove("out/own/attach-pve-iso.sh"), "own"},
+		{"a lost list of sealed bundles", remove("out/" + sealedFile), "follower"},
 		{"a lost manifest", remove("out/manifest.json"), "follower"},
 		{"a file of a run that was cut short", func() {
 			s.put("out/own/cidata.img", "")

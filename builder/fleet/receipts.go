@@ -30,7 +30,7 @@ type receipts struct {
 }
 
 func (r *run) openReceipts(ctx context.Context, image *target) {
-	if !r.Remember || r.checkOnly || len(r.members) == 0 {
+	if !r.Remember || r.checkOnly || r.DryRun || len(r.members) == 0 {
 		return
 	}
 	if r.describe(image) != nil || r.findReceipts(ctx) != nil {
@@ -108,7 +108,7 @@ func (r *run) findReceipts(ctx context.Context) (err error) {
 }
 
 func (r *run) saveReceipts() {
-	if r.receipts.path == "" || r.DryRun {
+	if r.receipts.path == "" {
 		return
 	}
 	var parts [][]byte

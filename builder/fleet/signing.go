@@ -108,17 +108,21 @@ func (r *run) saveHandovers() ([]string, error) {
 	return []string{r.handoversPath()}, err
 }
 
-// publicKey returns config_public_key, from its file if it names one.
-func (c *checker) publicKey() string {
+// readConfigKey returns config_public_key, from its file if it names one.
+func (c *checker) readConfigKey() (string, error) {
 	name := strings.TrimSpace(c.ConfigPublicKey)
 	if name == "" || !keyfile.Named(c.path("config_public_key", name)) {
-		return name
+		return name, nil
 	}
-	key, err := sign.LoadPublicKey(c.path("config_public_key", name))
-	if err != nil {
-		c.report("config_public_key", diag.Errorf(code.InvalidPublicKey, "%v", err))
+	return sign.LoadPublicKey(c.path("config_public_key", name))
+}
+
+// publicKey reports a fault of that key only for a node that uses it.
+func (c *checker) publicKey() string {
+	if c.configKeyErr != nil {
+		c.report("config_public_key", diag.Errorf(code.InvalidPublicKey, "%v", c.configKeyErr))
 	}
-	return key
+	return c.configKey
 }
 
 // seedKey is the key that a follower's seed names: the fleet's first, so that a handover changes no seed.

@@ -100,7 +100,9 @@ func fleetOptions(c *cli.Context) (opts fleet.Options, err error) {
 	opts = fleet.Options{
 		Output: c.String("output"), BaseURL: c.String("base-url"), Identities: c.StringSlice("identity"),
 		AllowSecrets: c.Bool("allow-secrets"), DryRun: c.Bool("dry-run"), Image: c.String("image"), CacheDir: c.String("cache-dir"),
-		Stage: c.Bool("stage"), MakeHostKeys: c.Bool("make-host-keys"), Remember: true,
+		Stage: c.Bool("stage"), MakeHostKeys: c.Bool("make-host-keys"),
+		// A lab without -o writes to a folder that no run comes back to.
+		Remember: c.String("output") != "",
 	}
 	if opts.Output == "-" {
 		return opts, usagef(c, "-o must name a folder")

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"sync"
 	"syscall"
 
@@ -19,10 +20,10 @@ type File struct {
 	temp string // the file's interim name, if it has one
 }
 
-// Only /proc can give an unnamed file a name, and a chroot may have none.
+// Only /proc can give an unnamed file a name, and a chroot may have none, or that of another PID namespace.
 var hasProc = sync.OnceValue(func() bool {
-	_, err := os.Stat(fmt.Sprintf("/proc/%d/fd", os.Getpid()))
-	return err == nil
+	self, _ := os.Readlink("/proc/self")
+	return self == strconv.Itoa(os.Getpid())
 })
 
 // Create starts a file that will have exactly that mode. Where the filesystem
