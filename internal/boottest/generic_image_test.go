@@ -90,6 +90,7 @@ func checkPlainUser(g *guest) {
 
 func checkConsoles(g *guest) {
 	g.t.Helper()
+	g.want("systemctl show -P JobRunningTimeoutUSec dev-ttyS0.device", "10min")
 	g.expect("root@first:")
 	_, err := g.Console.Write([]byte("echo $((6*7))-typed\r"))
 	g.must(err)
