@@ -6,6 +6,8 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -14,6 +16,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/netconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/state"
 	"github.com/routerd-iso/routerd-iso/internal/decide"
+	"github.com/routerd-iso/routerd-iso/internal/routerspec"
 )
 
 // applyLock is also held by the unit that loads routerd's IPsec connections.
@@ -111,7 +114,17 @@ func (a *applier) giveToRouterd(ctx context.Context, f *decide.Facts, d decide.D
 	}
 	a.setNetwork(ctx, f, d)
 	a.solicit(change.Solicit)
+	a.dropBGPUnit(config)
 	return errors.Join(err, a.host.write(handedOverFile, nil, 0o644), a.host.Run(ctx, "systemctl", "start", routerdUnit))
+}
+
+// dropBGPUnit removes a unit from routerd's archive that systemd has not yet read. routerd would do the same
+// where there is no BGP, and then reload systemd before it sets its first address. It writes the unit when it needs it.
+func (a *applier) dropBGPUnit(c *decide.Config) {
+	isBGP := func(r routerspec.Declared) bool { return strings.HasPrefix(r.ID, "BGPRouter/") }
+	if !a.host.has(handedOverFile) && !slices.ContainsFunc(c.Spec.Resources, isBGP) {
+		_ = os.Remove(a.host.path(bgpUnitFile))
+	}
 }
 
 // solicit hands router advertisements back to the kernel, which asks for one only when IPv6

@@ -46,6 +46,7 @@ const (
 	sshDir         = "/etc/ssh"
 	versionFile    = "/usr/local/share/doc/routerd/VERSION"
 	routerdUnit    = "routerd.service"
+	bgpUnitFile    = "/etc/systemd/system/routerd-bgp.service"
 	journalUnit    = "live-journal.service"
 	routerdProgram = "/usr/local/sbin/routerd"
 )

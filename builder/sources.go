@@ -181,5 +181,6 @@ func (b *build) console(format image.Format) string {
 }
 
 func (b *build) kernelArgs(format image.Format) []string {
-	return slices.Concat(b.selection.Target.Arch.KernelArgs, []string{imageinfo.ConsoleArg + "=" + b.console(format)}, b.Spec.KernelArgs)
+	target := b.selection.Target
+	return slices.Concat(target.KernelArgs, target.Arch.KernelArgs, []string{imageinfo.ConsoleArg + "=" + b.console(format)}, b.Spec.KernelArgs)
 }

@@ -73,6 +73,7 @@ func Tree(o Options) (*layer.Tree, error) {
 	a.addEmbedded(units.FS, ".", systemdDir, a.unit)
 	a.addForRouterd()
 	a.keepMediumMounted()
+	a.hurry()
 	a.addSettings()
 	a.add(layer.File{Path: BootstrapPath, Mode: 0o755, Source: o.Bootstrap})
 	if a.err != nil {
@@ -162,7 +163,7 @@ func (a *assembler) addMasks() {
 
 func (a *assembler) keepMediumMounted() {
 	mountUnit := strings.NewReplacer("-", `\x2d`, "/", "-").Replace(imageinfo.NodeMedium[1:]) + ".mount"
-	a.file(unitDir+mountUnit+".d/50-routerd-live.conf", mediumMount)
+	a.dropIn(mountUnit, mediumMount)
 }
 
 func (a *assembler) addSettings() {

@@ -57,6 +57,14 @@ func TestUnitsFollowThePayload(t *testing.T) {
 	})
 }
 
+func TestAUsersUdevRuleMeetsEveryDevice(t *testing.T) {
+	const few = unitDir + "systemd-udev-trigger.service.d/50-routerd-live.conf"
+	dir := t.TempDir()
+	testenv.WriteFiles(t, dir, map[string]string{"etc/udev/rules.d/90-leds.rules": "SUBSYSTEM==\"leds\"\n"})
+	check(t, Options{}, map[string]string{few: "644"})
+	check(t, Options{Dirs: []string{dir}}, map[string]string{few: ""})
+}
+
 func TestRouterdIsJoinedToWhatTheImageHas(t *testing.T) {
 	const swanctl, timesyncd, frr = "usr/local/sbin/swanctl", unitDir + "systemd-timesyncd.service", "etc/frr/daemons"
 	base := layer.Index{"etc": {Mode: 0o755}, "etc/chrony": {Mode: 0o755}, "etc/swanctl": {Mode: 0o755}}

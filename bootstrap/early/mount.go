@@ -54,6 +54,10 @@ func switchRoot() error {
 	if err := errors.Join(unix.Chdir(newRoot), unix.Mount(".", "/", "", unix.MS_MOVE, ""), unix.Chroot("."), unix.Chdir("/")); err != nil {
 		return fmt.Errorf("cannot switch to the new root: %w", err)
 	}
+	startPreload()
+	makeStaticNodes()
+	// Each unit costs a slow machine most of a second, and this would be one.
+	_ = mount("tmpfs", "/run/lock", "tmpfs", unix.MS_NOSUID|unix.MS_NODEV|unix.MS_NOEXEC, "mode=1777,size=5m")
 	const systemd = "/sbin/init"
 	return fmt.Errorf("cannot start %s: %w", systemd, unix.Exec(systemd, append([]string{systemd}, os.Args[1:]...), os.Environ()))
 }

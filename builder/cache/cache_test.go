@@ -58,7 +58,7 @@ func TestDamageHealsAndCopiesWork(t *testing.T) {
 	dir := t.TempDir()
 	var made atomic.Int32
 	download, entry := use(t, dir, "a", &made)
-	for i, path := range []string{entry.Path("layer"), entry.Path(sumsFile)} {
+	for i, path := range []string{entry.Path("layer"), entry.Path(sumsFile), entry.Path(checkFile)} {
 		testenv.Must(t, errors.Join(os.WriteFile(download, []byte("b"), 0o644), os.WriteFile(path, []byte("b"), 0o644)))
 		if _, again := use(t, dir, "a", &made); again.Reused || made.Load() != int32(i)+2 {
 			t.Errorf("a damaged %s was reused", path)

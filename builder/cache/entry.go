@@ -3,6 +3,8 @@ package cache
 import (
 	"context"
 	"encoding/json"
+	"hash/crc32"
+	"io"
 	"maps"
 	"os"
 	"path/filepath"
@@ -12,7 +14,12 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/digest"
 )
 
-const sumsFile = "sums.json"
+const (
+	sumsFile = "sums.json"
+	// checkFile has a CRC-32 of each other file. That shows damage, and takes a
+	// tenth of the time of SHA-256, which would be a quarter of a rebuild.
+	checkFile = "check.json"
+)
 
 // Entry is the files that one build step made.
 type Entry struct {
@@ -64,11 +71,18 @@ func (c *Cache) Entry(ctx context.Context, kind, key string, build func(dir stri
 	if err := build(temp); err != nil {
 		return Entry{}, err
 	}
-	files, err := sumFiles(temp)
+	files, err := sumFiles(temp, digest.File)
 	if err != nil {
 		return Entry{}, err
 	}
 	if err := WriteJSON(temp, sumsFile, files); err != nil {
+		return Entry{}, err
+	}
+	checks, err := sumFiles(temp, crcOf)
+	if err != nil {
+		return Entry{}, err
+	}
+	if err := WriteJSON(temp, checkFile, checks); err != nil {
 		return Entry{}, err
 	}
 	if err := os.RemoveAll(dir); err != nil {
@@ -79,26 +93,38 @@ func (c *Cache) Entry(ctx context.Context, kind, key string, build func(dir stri
 
 func load(dir string) (Entry, bool) {
 	entry := Entry{Dir: dir, Reused: true}
-	if err := entry.ReadJSON(sumsFile, &entry.Files); err != nil {
+	var want map[string]uint32
+	if entry.ReadJSON(sumsFile, &entry.Files) != nil || entry.ReadJSON(checkFile, &want) != nil {
 		return Entry{}, false
 	}
-	found, err := sumFiles(dir)
-	return entry, err == nil && len(found) > 0 && maps.Equal(found, entry.Files)
+	found, err := sumFiles(dir, crcOf)
+	return entry, err == nil && len(entry.Files) > 0 && maps.Equal(found, want)
 }
 
-func sumFiles(dir string) (map[string]digest.Sum, error) {
+func sumFiles[S any](dir string, sum func(path string) (S, error)) (map[string]S, error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return nil, err
 	}
-	files := map[string]digest.Sum{}
+	files := map[string]S{}
 	for _, entry := range entries {
-		if entry.Name() == sumsFile {
+		if entry.Name() == checkFile {
 			continue
 		}
-		if files[entry.Name()], err = digest.File(filepath.Join(dir, entry.Name())); err != nil {
+		if files[entry.Name()], err = sum(filepath.Join(dir, entry.Name())); err != nil {
 			return nil, err
 		}
 	}
 	return files, nil
+}
+
+func crcOf(path string) (uint32, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return 0, err
+	}
+	defer f.Close()
+	crc := crc32.NewIEEE()
+	_, err = io.Copy(crc, f)
+	return crc.Sum32(), err
 }

@@ -6,9 +6,11 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"hash"
 	"io"
 	"os"
 	"strings"
+	"sync"
 )
 
 // Sum identifies a file's content.
@@ -59,14 +61,22 @@ func Parse(text string) (string, bool) {
 
 // Tee sums what write writes on its way to w.
 func Tee(w io.Writer, write func(io.Writer) error) (Sum, error) {
-	h, size := sha256.New(), new(counter)
-	err := write(io.MultiWriter(w, h, size))
-	return Sum{SHA256: hex.EncodeToString(h.Sum(nil)), Size: int64(*size)}, err
+	t := &tee{w: w, hash: sha256.New()}
+	err := write(t)
+	return Sum{SHA256: hex.EncodeToString(t.hash.Sum(nil)), Size: t.size}, err
 }
 
-type counter int64
+type tee struct {
+	w    io.Writer
+	hash hash.Hash
+	size int64
+}
 
-func (c *counter) Write(p []byte) (int, error) {
-	*c += counter(len(p))
-	return len(p), nil
+// Write sums and writes side by side, as each takes about as long as the other.
+func (t *tee) Write(p []byte) (int, error) {
+	var summing sync.WaitGroup
+	defer summing.Wait()
+	summing.Go(func() { t.hash.Write(p) })
+	t.size += int64(len(p))
+	return t.w.Write(p)
 }

@@ -43,6 +43,8 @@ type Vendor struct {
 	// Kernel is the meta-package that names the current kernel; "ARCH" stands for
 	// the architecture.
 	Kernel string
+	// KernelArgs are for every image.
+	KernelArgs []string
 }
 
 var (
@@ -62,6 +64,8 @@ var (
 		SecurityPool: "pool/updates/", SecuritySuffix: "-security",
 		KeyringPath: "/usr/share/keyrings/debian-archive-keyring.gpg", KeyringPackage: "debian-archive-keyring",
 		Kernel: "linux-image-ARCH",
+		// Ubuntu's security modules. Debian adds TOMOYO and BPF, for which systemd reads all of the kernel's types at boot.
+		KernelArgs: []string{"lsm=landlock,lockdown,yama,integrity,apparmor"},
 	}
 )
 

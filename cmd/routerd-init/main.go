@@ -14,6 +14,10 @@ func main() {
 	if os.Args[0] == bootenv.GuardName && len(os.Args) == 2 && os.Getppid() == 1 {
 		bootenv.Guard(os.Args[1])
 	}
+	if os.Args[0] == early.PreloadName {
+		early.Preload(os.Args[1:])
+		return
+	}
 	if os.Getpid() != 1 || !early.InInitramfs() {
 		fmt.Fprintln(os.Stderr, "routerd-init: this program runs only as the first process of an image that routerd-iso built")
 		os.Exit(2)

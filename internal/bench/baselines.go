@@ -35,12 +35,19 @@ func (b *bench) runConventional(ctx context.Context) error {
 		b.editOverlay,
 		step(coldBuild, "build"),
 		func() error { return b.recordSize(conventional, isoSize, b.path(dir, "live.iso")) },
-		func() error { return b.boot(ctx, conventional, dir+"/live.iso", nil) },
+		func() error { return os.Rename(b.path(dir, "live.iso"), b.path(conventionalISO)) },
+		func() error { return b.bootConventional(ctx) },
 		func() error { _, err := b.script(ctx, dir, conventionalScript, "save"); return err },
 		b.editOverlay,
 		step(overlayBuild, "rebuild"),
 		step(payloadBuild, "rebuild", "PAYLOAD="+b.path("payload.tar.gz")),
 	)
+}
+
+const conventionalISO = "conventional.iso"
+
+func (b *bench) bootConventional(ctx context.Context) error {
+	return b.boot(ctx, conventional, conventionalISO, nil)
 }
 
 func (b *bench) runLiveBuild(ctx context.Context) error {

@@ -107,7 +107,7 @@ func (b *bench) runFleetGrowth(ctx context.Context) error {
 			return err
 		}
 		if run.what != nil {
-			b.figures.record(ours, run.what.time(run.nodes), used.seconds)
+			b.figures.record(ours, run.what.time(run.nodes), used.cpuSeconds)
 			b.figures.record(ours, run.what.memory(run.nodes), used.peakMB)
 		}
 		if err := b.remove("fleet"); err != nil {

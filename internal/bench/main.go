@@ -38,7 +38,7 @@ func main() {
 	flag.StringVar(&o.suite, "suite", "trixie", "the Debian `release` to build")
 	flag.StringVar(&o.mirror, "mirror", "", "the Debian mirror's `URL` (default: from the host's apt sources)")
 	flag.IntVar(&o.runs, "runs", 3, "take the median of `N` runs")
-	flag.IntVar(&o.conventionalRuns, "conventional-runs", -1, "run the conventional recipe only `N` times; -1 is as -runs")
+	flag.IntVar(&o.conventionalRuns, "conventional-runs", -1, "build the conventional image only `N` times; -1 is as -runs")
 	flag.IntVar(&o.liveBuildRuns, "live-build-runs", -1, "run live-build only `N` times; -1 is as -runs")
 	flag.BoolVar(&o.limits, "limits", true, "also measure growth with ten times the input, and customize")
 	flag.Parse()
@@ -109,6 +109,8 @@ func (b *bench) schedule() []func(context.Context) error {
 		}
 		if i < b.conventionalRuns {
 			steps = append(steps, b.runConventional)
+		} else if b.conventionalRuns > 0 {
+			steps = append(steps, b.bootConventional)
 		}
 	}
 	for range b.liveBuildRuns {
@@ -129,7 +131,10 @@ func (b *bench) oursAndRelease(first bool) []func(context.Context) error {
 		steps = append(steps, b.runRouterd)
 	}
 	if first && b.limits {
-		steps = append(steps, b.runGrowth, b.runCustomize, b.runFleetGrowth)
+		steps = append(steps, b.runGrowth, b.runCustomize)
+	}
+	if b.limits {
+		steps = append(steps, b.runFleetGrowth)
 	}
 	return append(steps, b.runFleet)
 }

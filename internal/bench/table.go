@@ -50,7 +50,7 @@ type growth struct {
 var templated, checked = growth{"a template", fleetNodes}, growth{"--image", checkedNodes}
 
 func (g growth) time(nodes int) quantity {
-	return quantity{fmt.Sprintf("%d nodes with %s", nodes, g.name), "s"}
+	return quantity{fmt.Sprintf("%d nodes with %s", nodes, g.name), "CPU s"}
 }
 
 func (g growth) memory(nodes int) quantity { return quantity{g.time(nodes).name, "MB"} }

@@ -25,6 +25,7 @@ func TestNodeFromStartToPowerOff(t *testing.T) {
 	g.wantOK("first")
 	checkHealthy(g, "first")
 	checkLogins(g, key)
+	checkWhatMaskedUnitsWouldDo(g)
 	checkRouterKernel(g)
 	checkPlainUser(g)
 	checkConsoles(g)
@@ -64,6 +65,12 @@ func checkLogins(g *guest, key sshKey) {
 		g.t.Errorf("want another key refused, and no password asked for; got %v", err)
 	}
 	g.want(`awk -F: '$2 !~ /^[*!]/ {print $1}' /etc/shadow`, "")
+}
+
+func checkWhatMaskedUnitsWouldDo(g *guest) {
+	g.t.Helper()
+	g.want("stat -c '%t:%T %a' /dev/net/tun /dev/fuse /dev/ppp; stat -c %a /run/lock", "a:c8 666\na:e5 666\n6c:0 600\n1777")
+	g.want("test ! -e /run/nologin; stat -Lc %G /dev/disk/by-label/cidata /dev/ttyS1", "cdrom\ndialout")
 }
 
 func checkRouterKernel(g *guest) {

@@ -44,7 +44,7 @@ func (s *shared) need(t *testing.T, what string, step func()) {
 	}
 }
 
-var sharedPrograms, sharedStandIn, sharedImage shared
+var sharedPrograms, sharedStandIn, sharedSpec, sharedImage shared
 
 // program returns the path of routerd-iso, with the guest programs beside it.
 func program(t *testing.T) string {
@@ -85,12 +85,17 @@ func target() (distro, suite string) {
 	return distro, cmp.Or(os.Getenv("ROUTERD_ISO_TEST_SUITE"), suite)
 }
 
+// quickSpec takes a quarter off each boot: QEMU translates a library again for each address at which
+// it meets it. Tests that bring their own spec run with random addresses, as routers do.
+const quickSpec = "kernel_args: [norandmaps]\n"
+
 // buildArgs is the command line that builds the shared image, less its -o. A
 // flag added after these overrides them.
 func buildArgs(t *testing.T) []string {
 	t.Helper()
 	distro, suite := target()
-	args := []string{"build", "--distro", distro, "--suite", suite, "--payload", payload(t)}
+	sharedSpec.need(t, "the spec", func() { testenv.WriteFiles(t, runDir, map[string]string{"shared.yaml": quickSpec}) })
+	args := []string{"build", "-f", filepath.Join(runDir, "shared.yaml"), "--distro", distro, "--suite", suite, "--payload", payload(t)}
 	if dir := os.Getenv("ROUTERD_ISO_TEST_CACHE"); dir != "" {
 		args = append(args, "--cache-dir", dir)
 	}
