@@ -26,14 +26,14 @@ type ledger struct {
 	previous map[string]fleetdir.Following
 	// owned holds paths relative to the output folder.
 	owned map[string]bool
-	// ownedIn counts those that each folder had when the run began.
-	ownedIn map[string]int
+	// ownedIn lists those that each folder had when the run began.
+	ownedIn map[string][]string
 	// sealed is the content of sealedFile.
 	sealed map[string]string
 }
 
 func readLedger(output string) (ledger, error) {
-	l := ledger{previous: map[string]fleetdir.Following{}, owned: map[string]bool{}, ownedIn: map[string]int{}}
+	l := ledger{previous: map[string]fleetdir.Following{}, owned: map[string]bool{}, ownedIn: map[string][]string{}}
 	nodes, err := fleetdir.Read[listedNode](output)
 	if errors.Is(err, fleetdir.ErrNoManifest) {
 		return l, fmt.Errorf("%w; remove it, or write to another folder", err)
@@ -59,7 +59,8 @@ func readLedger(output string) (ledger, error) {
 		l.owned[name] = true
 	}
 	for name := range l.owned {
-		l.ownedIn[path.Dir(name)]++
+		dir := path.Dir(name)
+		l.ownedIn[dir] = append(l.ownedIn[dir], name)
 	}
 	return l, nil
 }

@@ -27,6 +27,16 @@ func TestARemovedFilesNameIsFreeAgain(t *testing.T) {
 	want(t, s.write("fleet.yaml", Options{}), "unchanged a")
 }
 
+func TestALostFilesNameIsFreeAgain(t *testing.T) {
+	s := newSite(t, map[string]string{"fleet.yaml": "nodes: [{hostname: a, config: vault}]"})
+	s.write("fleet.yaml", Options{})
+	must(t, os.Remove(s.path("out/a/config.iso")))
+	s.put("fleet.yaml", "nodes: [{hostname: a}]")
+	s.write("fleet.yaml", Options{})
+	s.put("out/a/config.iso", "mine")
+	want(t, s.write("fleet.yaml", Options{}), "unchanged a")
+}
+
 func TestAnOutputIsNoInput(t *testing.T) {
 	s := newSite(t, map[string]string{"fleet.yaml": "nodes: [{hostname: a}]"})
 	s.write("fleet.yaml", Options{})

@@ -116,7 +116,7 @@ func (r *run) stillHolds(kept *receipt) bool {
 			return false
 		}
 	}
-	return inFolder == r.ownedIn[hostname] && r.sealed[kept.Sealed.Plain] == kept.Sealed.Sealed &&
+	return inFolder == len(r.ownedIn[hostname]) && r.sealed[kept.Sealed.Plain] == kept.Sealed.Sealed &&
 		!r.hasStaged(hostname) && reflect.DeepEqual(r.previous[hostname], kept.Record.Following)
 }
 

@@ -148,8 +148,13 @@ func (c *checker) checkContinuity(published stored) {
 		key, _ := fetch.ParsePublicKey(text) // The lineage has been checked.
 		return key.ID() == signer
 	}
+	// No node has taken a handover that is damaged.
+	taken := published.Handovers
+	if i := slices.IndexFunc(taken, func(h order.Handover) bool { return !h.Valid() }); i >= 0 {
+		taken = taken[:i]
+	}
 	switch {
-	case !slices.Equal(published.Handovers, known[:min(len(known), len(published.Handovers))]):
+	case !slices.Equal(taken, known[:min(len(known), len(taken))]):
 		c.fail("delivery", "the published orders have key handovers that "+c.run.handoversPath()+" lacks, so nodes would refuse the new ones",
 			"restore that file, or copy key_handovers from an order into it")
 	case signer != 0 && !slices.ContainsFunc(c.run.lineage, isOurs):

@@ -18,7 +18,7 @@ import (
 // was lost or edited comes back. It reports whether the file needed writing.
 func (r *run) update(f file) (bool, error) {
 	target := filepath.Join(r.Output, f.path)
-	if (!r.isNew || f.path == ledgerFile) && hasOutput(target, len(f.data), f.mode, func(data []byte) bool { return bytes.Equal(data, f.data) }) {
+	if hasOutput(target, len(f.data), f.mode, func(data []byte) bool { return bytes.Equal(data, f.data) }) {
 		return false, nil
 	}
 	if r.DryRun {

@@ -55,7 +55,8 @@ type Change struct {
 	Order  int64 `json:"order_version,omitempty"`
 	Staged bool  `json:"staged,omitempty"`
 
-	removed []string
+	// disowned are the names that the node no longer has, whether or not their files were there.
+	disowned []string
 }
 
 func (r *run) write(ctx context.Context) ([]Change, error) {
@@ -109,7 +110,7 @@ func (r *run) writeManifest(records []fleetdir.Node) error {
 // forget takes removed files off the ledger: their names are free for the operator's own.
 func (r *run) forget(changes []Change) error {
 	for _, change := range changes {
-		for _, name := range change.removed {
+		for _, name := range change.disowned {
 			delete(r.owned, name)
 		}
 	}
@@ -180,9 +181,12 @@ func (r *run) updateNode(p *prepared) (Change, error) {
 			change.Files = append(change.Files, f.path)
 		}
 	}
-	for _, name := range r.obsolete(p, existing) {
-		change.Files, change.removed = append(change.Files, name), append(change.removed, name)
-		if r.DryRun {
+	change.disowned = r.obsolete(p)
+	for _, name := range change.disowned {
+		if _, err := os.Lstat(filepath.Join(r.Output, name)); err != nil {
+			continue
+		}
+		if change.Files = append(change.Files, name); r.DryRun {
 			continue
 		}
 		if err := os.Remove(filepath.Join(r.Output, name)); err != nil {
@@ -198,13 +202,14 @@ func (r *run) updateNode(p *prepared) (Change, error) {
 }
 
 // obsolete returns the files of earlier runs that the node no longer has.
-func (r *run) obsolete(p *prepared, existing []fs.DirEntry) (names []string) {
-	for _, entry := range existing {
-		name := path.Join(p.Hostname, entry.Name())
-		if r.owned[name] && !slices.ContainsFunc(p.files, func(f file) bool { return f.path == name }) {
+func (r *run) obsolete(p *prepared) (names []string) {
+	for _, name := range r.ownedIn[p.Hostname] {
+		// An edited ledger may have "host/..".
+		if name == path.Clean(name) && !slices.ContainsFunc(p.files, func(f file) bool { return f.path == name }) {
 			names = append(names, name)
 		}
 	}
+	slices.Sort(names)
 	if (p.orders == nil || !p.orders.keepStaged) && r.hasStaged(p.Hostname) {
 		names = append(names, fleetdir.Staged(p.Hostname))
 	}
