@@ -310,3 +310,21 @@ func TestRefreshAfterTheConfigDiskIsEjected(t *testing.T) {
 		t.Errorf("before:\n%safter:\n%s", before.Text(), s.Text())
 	}
 }
+
+func TestRouterdsBGPUnitStaysOnlyForBGP(t *testing.T) {
+	t.Parallel()
+	for _, withBGP := range []bool{false, true} {
+		r, b := newRig(t, ""), config("good")
+		if withBGP {
+			b.Config = append(b.Config, "  - {apiVersion: net.routerd.net/v1alpha1, kind: BGPRouter, metadata: {name: core}, spec: {asn: 64512}}\n"...)
+		}
+		r.offer("/bundle", b.Config)
+		r.powerOn()
+		if err := r.Host.write(bgpUnitFile, []byte("[Unit]\n"), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		if r.pass(longEnough); !r.has(handedOverFile) || r.has(bgpUnitFile) != withBGP {
+			t.Errorf("with BGP %v: handed over is %v, and the unit is there %v", withBGP, r.has(handedOverFile), r.has(bgpUnitFile))
+		}
+	}
+}
