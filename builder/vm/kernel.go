@@ -64,7 +64,7 @@ func (c *command) loadKernel(image string, extra []string) error {
 // kernelArgs returns the arguments of the first menu entry.
 func kernelArgs(config string) ([]string, error) {
 	for line := range strings.Lines(config) {
-		if words := grubWords(line); len(words) >= 2 && words[0] == "linux" {
+		if words := grubWords(line); len(words) >= 2 && strings.HasPrefix(words[0], "linux") {
 			return words[2:], nil
 		}
 	}

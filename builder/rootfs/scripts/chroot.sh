@@ -20,7 +20,7 @@ prepare() {
 
 	# Maintainer scripts find these stand-ins first. Each notes that it was called.
 	mkdir /run/shims
-	for program in depmod update-initramfs mandb $SKIP_PROGRAMS; do
+	for program in depmod update-ca-certificates update-initramfs mandb $SKIP_PROGRAMS; do
 		printf '#!/bin/sh\n: >/run/called-%s\n' "$program" >"/run/shims/$program"
 		chmod 755 "/run/shims/$program"
 	done
@@ -42,7 +42,7 @@ make_boot_loaders() {
 	libraries=$(find /run/boot -name 'libdevmapper.so*' -printf '%h:')/usr/lib
 	grub_image() {
 		LD_LIBRARY_PATH=$libraries /run/boot/usr/bin/grub-mkimage --directory="$grub/i386-pc" "$@" \
-			biosdisk iso9660 part_gpt part_msdos normal configfile search linux serial terminal test echo minicmd ls reboot
+			biosdisk iso9660 part_gpt part_msdos normal configfile search linux linux16 serial terminal test echo minicmd ls reboot
 	}
 	grub_image --format=i386-pc-eltorito --prefix=/boot/grub --output="$BOOT_OUT/eltorito.img"
 	# An installed disk has its menu on the EFI partition.
@@ -112,5 +112,9 @@ if [ -n "$KERNEL" ]; then
 else
 	install_packages all
 fi
+# The packages would have run this twice, at a second each time.
+{ ! command -v update-ca-certificates >/dev/null || update-ca-certificates; } &
+certificates=$!
 if command -v systemctl >/dev/null; then choose_services; fi
+wait "$certificates"
 clean
