@@ -71,8 +71,8 @@ test test-all: export ROUTERD_ISO_TEST_PAYLOAD := $(if $(PAYLOAD),$(shell realpa
 test: payload-exists host-build host-run host-test lint unit ## run the linters, unit tests and boot tests: PAYLOAD=
 	.ci/system-tests system -timeout 150m $(TEST_FLAGS)
 
-test-all: payload-exists host-build host-run host-test host-cross host-office lint unit ## the same, with every firmware, bus, format and release
-	.ci/system-tests system,slow -timeout 600m $(TEST_FLAGS)
+test-all: host-cross host-office test ## the same, and then every firmware, bus, format and release
+	.ci/system-tests slow -timeout 600m $(TEST_FLAGS)
 
 unit: ## run the unit tests with the race detector
 	go run ./internal/gotest -race -timeout 30m ./...

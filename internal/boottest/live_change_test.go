@@ -1,4 +1,4 @@
-//go:build system
+//go:build system && slow
 
 package boottest
 
@@ -58,7 +58,7 @@ func wantNoPingLost(t *testing.T, said string) {
 
 func TestLiveChangesLoseNoPacket(t *testing.T) {
 	if !realRouterd() {
-		t.Skip("the stand-in has no firewall, NAT or DNS: run make test PAYLOAD=routerd-linux-amd64.tar.gz")
+		t.Skip("the stand-in has no firewall, NAT or DNS: run make test-all PAYLOAD=routerd-linux-amd64.tar.gz")
 	}
 	dir := writeFiles(t, map[string]string{
 		"fleet.yaml": liveFleet, "patience.yaml": "#cloud-config\nrouterd: {confirm_timeout: 90s}\n", "out/www/router.yaml": liveConfig("81", "192.168.7.50"),

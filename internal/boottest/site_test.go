@@ -1,4 +1,4 @@
-//go:build system
+//go:build system && slow
 
 package boottest
 
@@ -11,7 +11,7 @@ import (
 // TestExampleSite follows docs/lab.md.
 func TestExampleSite(t *testing.T) {
 	if !realRouterd() {
-		t.Skip("the stand-in has no NAT, DNS or tunnels: run 'make test PAYLOAD=routerd-linux-amd64.tar.gz'")
+		t.Skip("the stand-in has no NAT, DNS or tunnels: run 'make test-all PAYLOAD=routerd-linux-amd64.tar.gz'")
 	}
 	testenv.Program(t, "openssl")
 	l := startLabBy(t, testenv.Path(t, "docs", "examples", "site", "start.sh"), image(t), "--timeout", "20m")
