@@ -84,7 +84,7 @@ type build struct {
 	*resolver
 	// toolSums identify the host's programs in cache keys; versions does in manifests.
 	toolSums        map[string]digest.Sum
-	versions        func() (map[string]string, error)
+	versions        map[string]string
 	init, bootstrap guest.File
 	trustedKeys     []string
 	defaultConfig   []byte

@@ -1,6 +1,7 @@
 package builder
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,8 +9,9 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
+	"github.com/routerd-iso/routerd-iso/builder/cache"
+	"github.com/routerd-iso/routerd-iso/builder/digest"
 	"github.com/routerd-iso/routerd-iso/builder/guest"
 	"github.com/routerd-iso/routerd-iso/builder/host"
 	"github.com/routerd-iso/routerd-iso/builder/image"
@@ -104,14 +106,27 @@ func (b *build) checkHost(ctx context.Context) error {
 	if err := host.Require(programs...); err != nil {
 		return err
 	}
-	// Asking for the versions takes as long as the rest of a cached build.
-	b.versions = sync.OnceValues(func() (map[string]string, error) { return host.Versions(ctx, programs...) })
-	go func() { _, _ = b.versions() }()
 	var err error
 	if b.toolSums, err = host.Sums(programs...); err != nil {
 		return err
 	}
-	return rootfs.Check(ctx, rootfs.Engine(b.Spec.Engine))
+	return cmp.Or(rootfs.Check(ctx, rootfs.Engine(b.Spec.Engine)), b.findVersions(ctx, programs))
+}
+
+// findVersions asks each set of programs only once, as that would be a fifth of a rebuild.
+func (b *build) findVersions(ctx context.Context, programs []string) error {
+	const file = "versions.json"
+	entry, err := b.cache.Entry(ctx, "tools", digest.Key(b.toolSums), func(dir string) error {
+		versions, err := host.Versions(ctx, programs...)
+		if err != nil {
+			return err
+		}
+		return cache.WriteJSON(dir, file, versions)
+	})
+	if err != nil {
+		return err
+	}
+	return entry.ReadJSON(file, &b.versions)
 }
 
 func (b *build) findPrograms(context.Context) (err error) {

@@ -62,12 +62,8 @@ func (b *build) writeImage(ctx context.Context, out *outputs, sources *sources, 
 		return Image{}, err
 	}
 	m := src.manifest
-	tools, err := b.versions()
-	if err != nil {
-		return Image{}, err
-	}
-	tools["routerd-iso"] = buildinfo.Version()
-	m.Host = &manifest.Host{Tools: tools, Spec: b.Spec.File(), Payload: b.payloadName(), Overlays: b.Spec.Overlay}
+	b.versions["routerd-iso"] = buildinfo.Version()
+	m.Host = &manifest.Host{Tools: b.versions, Spec: b.Spec.File(), Payload: b.payloadName(), Overlays: b.Spec.Overlay}
 	written, err := out.add(path, format, m, src.write)
 	if err == nil {
 		step.Donef("%s, %s", progress.Bytes(written.Size), written.Path)

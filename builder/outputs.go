@@ -17,6 +17,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/sbom"
 	"github.com/routerd-iso/routerd-iso/builder/sign"
 	"github.com/routerd-iso/routerd-iso/internal/delta"
+	"github.com/routerd-iso/routerd-iso/internal/platform"
 )
 
 // outputs holds finished files back until commit.
@@ -43,6 +44,8 @@ func (o *outputs) add(path string, format image.Format, m manifest.Manifest, wri
 	to := io.MultiWriter(f, &index)
 	if format != image.ISO {
 		to = &sparseWriter{file: f.File}
+	} else {
+		platform.Reserve(f.File, roughSize(m))
 	}
 	sum, err := digest.Tee(to, write)
 	if err == nil {
@@ -75,6 +78,15 @@ func (o *outputs) add(path string, format image.Format, m manifest.Manifest, wri
 	}
 	written.Signature = path + sign.Extension
 	return written, o.addBytes(written.Signature, signature)
+}
+
+// roughSize is a little more than the size of an ISO.
+func roughSize(m manifest.Manifest) int64 {
+	size := int64(8 << 20)
+	for _, sum := range m.Files {
+		size += sum.Size
+	}
+	return size
 }
 
 func (o *outputs) addRecords(written Image, m manifest.Manifest) error {

@@ -78,8 +78,8 @@ func (b *Bundle) tar() ([]byte, error) {
 		return nil, err
 	}
 	stamp := time.Unix(max(b.Metadata.Created.Unix(), 0), 0)
-	var buf bytes.Buffer
-	w := tar.NewWriter(&buf)
+	buf := bytes.NewBuffer(make([]byte, 0, len(b.Config)+(len(entries)+2)<<10))
+	w := tar.NewWriter(buf)
 	for _, e := range entries {
 		header := &tar.Header{Typeflag: tar.TypeReg, Name: e.name, Mode: 0o600, Size: int64(len(e.data)), ModTime: stamp}
 		if e.isDir {

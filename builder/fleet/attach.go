@@ -27,7 +27,7 @@ var clouds = map[string]cloud{
 }
 
 // attachment is what the templates see. A value that they do not quote has been
-// checked to be a plain word.
+// checked to be a plain word. They write .Node.X, as to search for .X takes as long as all the rest.
 type attachment struct {
 	Node
 	Cloud                          cloud
@@ -53,7 +53,7 @@ func (a attachment) scripts() map[string]string {
 }
 
 func (a attachment) script(template string) ([]byte, error) {
-	var text bytes.Buffer
-	err := attachTemplates().ExecuteTemplate(&text, template+".tmpl", a)
+	text := bytes.NewBuffer(make([]byte, 0, 5<<10))
+	err := attachTemplates().ExecuteTemplate(text, template+".tmpl", a)
 	return text.Bytes(), err
 }

@@ -164,10 +164,10 @@ func (r *run) prepareAgain(m *member) (*prepared, error) {
 // updateNode writes a bundle before the seed or the order that points to it.
 func (r *run) updateNode(p *prepared) (Change, error) {
 	change := Change{Hostname: p.Hostname, Status: Created}
-	existing, _ := os.ReadDir(filepath.Join(r.Output, p.Hostname))
-	if len(existing) == 0 && !r.DryRun {
-		// A failure shows when the first file is written.
-		_ = os.Mkdir(filepath.Join(r.Output, p.Hostname), 0o755)
+	// A failure shows when the first file is written.
+	var existing []fs.DirEntry
+	if folder := filepath.Join(r.Output, p.Hostname); r.DryRun || os.Mkdir(folder, 0o755) != nil {
+		existing, _ = os.ReadDir(folder)
 	}
 	files := p.files
 	if p.orders != nil {

@@ -2,6 +2,7 @@
 package outfile
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -94,16 +95,24 @@ func WriteBytes(path string, data []byte, perm fs.FileMode) error {
 		return err
 	}
 	defer f.Discard()
-	// Half of a seed ISO is the zeros that it starts with, and a hole takes no space.
-	hole := 0
-	for hole < len(data)-1 && data[hole] == 0 {
-		hole++
+	// Most of a seed ISO is the zeros at its two ends, and a hole takes no space.
+	start, end := 0, len(data)
+	for bytes.HasPrefix(data[start:], zeros[:]) {
+		start += len(zeros)
 	}
-	if _, err := f.WriteAt(data[hole:], int64(hole)); err != nil {
+	for bytes.HasSuffix(data[start:end], zeros[:]) {
+		end -= len(zeros)
+	}
+	if _, err = f.WriteAt(data[start:end], int64(start)); err == nil && (end < len(data) || start == end) {
+		err = f.Truncate(int64(len(data)))
+	}
+	if err != nil {
 		return cannot(atomicfile.Blame(path, err))
 	}
 	return f.Commit()
 }
+
+var zeros [2048]byte
 
 // cannot turns "write PATH: reason" into a message.
 func cannot(err error) error {

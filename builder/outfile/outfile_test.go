@@ -28,9 +28,9 @@ func TestOutputAppearsWholeOrNotAtAll(t *testing.T) {
 	wantOnly("new")
 }
 
-func TestLeadingZerosAreKept(t *testing.T) {
+func TestZerosAtEitherEndAreKept(t *testing.T) {
 	path, zeros := t.TempDir()+"/out", string(make([]byte, 32<<10))
-	for _, want := range []string{"", "\x00", zeros, zeros + "CD001" + zeros} {
+	for _, want := range []string{"", "\x00", zeros, zeros + "CD001" + zeros, zeros + "\x00", "x" + zeros} {
 		testenv.Must(t, WriteBytes(path, []byte(want), 0o600))
 		if got, err := os.ReadFile(path); string(got) != want {
 			t.Errorf("wrote %d bytes, and read %d others: %v", len(want), len(got), err)

@@ -18,11 +18,28 @@ func (b *bench) runOurs(ctx context.Context) error {
 		b.editOverlay,
 		func() error { return b.build(ctx, coldBuild, "ours.iso") },
 		func() error { return b.recordSize(ours, isoSize, b.path("ours.iso")) },
-		b.editOverlay,
-		func() error { return b.build(ctx, overlayBuild, "ours.iso") },
+		func() error { return b.runRebuilds(ctx) },
 		func() error { return b.build(ctx, payloadBuild, "payload.iso", "--payload", "payload.tar.gz") },
 		func() error { return b.boot(ctx, ours, "ours.iso", []vm.Disk{seed}, "routerd-bootstrap: result=ok") },
 	)
+}
+
+// runRebuilds takes several turns, as a rebuild is short. The first is not counted: it may be the release's first build.
+func (b *bench) runRebuilds(ctx context.Context) error {
+	for turn := range 4 {
+		for _, who := range b.versions() {
+			if err := b.editOverlay(); err != nil {
+				return err
+			}
+			used, err := b.routerdISO(ctx, who, b.buildArgs(who, string(who)+"-rebuilt.iso")...)
+			if err != nil {
+				return err
+			} else if turn > 0 {
+				b.figures.record(who, overlayBuild, used.seconds)
+			}
+		}
+	}
+	return nil
 }
 
 // runGrowth measures rebuilds with ten times the input, on the last run's cache.

@@ -88,6 +88,7 @@ func (f figures) print(w io.Writer) {
 	f.printSpeed(table, bootTime, 3)
 
 	fmt.Fprintf(table, "\nmedian (runs)\t%s\t%s\tagainst the release\tmust reach\t\n", ours, release)
+	f.printGain(table, overlayBuild, 1)
 	f.printGain(table, firstAddress, 1.4)
 	f.printGain(table, fleetFirst, 2)
 	f.printGain(table, fleetRerun, 5)

@@ -3,6 +3,7 @@
 package lint
 
 import (
+	"bytes"
 	"iter"
 	"slices"
 	"strings"
@@ -47,15 +48,17 @@ func useOf(key string, outer use) use {
 }
 
 // values yields each scalar that is under a key, once even if aliases repeat it.
-func values(root *yaml.Node) iter.Seq[value] {
+func values(doc *yamldoc.Document) iter.Seq[value] {
 	return func(yield func(value) bool) {
-		seen := map[*yaml.Node]bool{}
+		seen, mayRepeat := map[*yaml.Node]bool{}, bytes.ContainsRune(doc.Text, '&')
 		var walk func(v value) bool
 		walk = func(v value) bool {
 			if seen[v.Node] {
 				return true
+			} else if mayRepeat {
+				seen[v.Node] = true
 			}
-			if seen[v.Node] = true; v.Kind == yaml.ScalarNode {
+			if v.Kind == yaml.ScalarNode {
 				return v.key == nil || yield(v)
 			}
 			for key, inner := range yamldoc.Pairs(v.Node) {
@@ -65,7 +68,7 @@ func values(root *yaml.Node) iter.Seq[value] {
 			}
 			return v.Kind == yaml.MappingNode || !slices.ContainsFunc(v.Content, func(item *yaml.Node) bool { return !walk(value{item, v.key, v.use}) })
 		}
-		walk(value{Node: root})
+		walk(value{Node: doc.Root})
 	}
 }
 

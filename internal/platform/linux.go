@@ -30,6 +30,12 @@ func AsOwnRoot(cmd *exec.Cmd) *exec.Cmd {
 // WidenPipe lets the two ends of a pipe take turns less often, if the system allows.
 func WidenPipe(fd uintptr) { _, _ = unix.FcntlInt(fd, unix.F_SETPIPE_SZ, 1<<20) }
 
+// Reserve gives a new file its blocks in one go, if the filesystem can. ext4 would otherwise do that
+// page by page, and start to write them out when the file replaces another.
+func Reserve(f *os.File, size int64) {
+	_ = unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, size)
+}
+
 // CreateUnnamed makes a file in dir that has no name until Name gives it one.
 func CreateUnnamed(dir string) (*os.File, error) {
 	// O_NONBLOCK means nothing to a plain file, and saves Go four calls of fcntl.

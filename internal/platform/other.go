@@ -15,6 +15,7 @@ import (
 func Tether(*exec.Cmd)                       {}
 func AsOwnRoot(cmd *exec.Cmd) *exec.Cmd      { return cmd }
 func WidenPipe(uintptr)                      {}
+func Reserve(*os.File, int64)                {}
 func CreateUnnamed(string) (*os.File, error) { return nil, errors.ErrUnsupported }
 func Name(string, string) error              { return errors.ErrUnsupported }
 func Exchange(string, string) error          { return errors.ErrUnsupported }
