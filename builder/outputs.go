@@ -12,6 +12,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/builder/buildinfo"
 	"github.com/routerd-iso/routerd-iso/builder/digest"
 	"github.com/routerd-iso/routerd-iso/builder/image"
+	"github.com/routerd-iso/routerd-iso/builder/internal/fanout"
 	"github.com/routerd-iso/routerd-iso/builder/manifest"
 	"github.com/routerd-iso/routerd-iso/builder/outfile"
 	"github.com/routerd-iso/routerd-iso/builder/sbom"
@@ -41,7 +42,7 @@ func (o *outputs) add(path string, format image.Format, m manifest.Manifest, wri
 		return Image{}, err
 	}
 	var index delta.Indexer
-	to := io.MultiWriter(f, &index)
+	var to io.Writer = fanout.Writer{Output: f, Sum: &index}
 	if format != image.ISO {
 		to = &sparseWriter{file: f.File}
 	} else {

@@ -6,11 +6,11 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"hash"
 	"io"
 	"os"
 	"strings"
-	"sync"
+
+	"github.com/routerd-iso/routerd-iso/builder/internal/fanout"
 )
 
 // Sum identifies a file's content.
@@ -61,22 +61,14 @@ func Parse(text string) (string, bool) {
 
 // Tee sums what write writes on its way to w.
 func Tee(w io.Writer, write func(io.Writer) error) (Sum, error) {
-	t := &tee{w: w, hash: sha256.New()}
-	err := write(t)
-	return Sum{SHA256: hex.EncodeToString(t.hash.Sum(nil)), Size: t.size}, err
+	h, size := sha256.New(), new(counter)
+	err := write(fanout.Writer{Output: w, Sum: io.MultiWriter(h, size)})
+	return Sum{SHA256: hex.EncodeToString(h.Sum(nil)), Size: int64(*size)}, err
 }
 
-type tee struct {
-	w    io.Writer
-	hash hash.Hash
-	size int64
-}
+type counter int64
 
-// Write sums and writes side by side, as each takes about as long as the other.
-func (t *tee) Write(p []byte) (int, error) {
-	var summing sync.WaitGroup
-	defer summing.Wait()
-	summing.Go(func() { t.hash.Write(p) })
-	t.size += int64(len(p))
-	return t.w.Write(p)
+func (c *counter) Write(p []byte) (int, error) {
+	*c += counter(len(p))
+	return len(p), nil
 }

@@ -27,6 +27,5 @@ func (r *run) writeKnownHosts(lines []string) error {
 		return nil
 	}
 	slices.Sort(lines)
-	_, err := r.update(file{fleetdir.KnownHosts, []byte(strings.Join(lines, "")), public})
-	return err
+	return r.update(file{fleetdir.KnownHosts, []byte(strings.Join(lines, "")), public})
 }

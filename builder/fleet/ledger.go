@@ -66,8 +66,7 @@ func readLedger(output string) (ledger, error) {
 }
 
 func (r *run) saveLedger() error {
-	_, err := r.update(file{ledgerFile, []byte(strings.Join(slices.Sorted(maps.Keys(r.owned)), "\n") + "\n"), public})
-	return err
+	return r.update(file{ledgerFile, []byte(strings.Join(slices.Sorted(maps.Keys(r.owned)), "\n") + "\n"), public})
 }
 
 // claimFiles adds each node's files to those owned, and refuses one that is

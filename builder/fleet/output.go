@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"hash"
-	"io"
 	"io/fs"
 	"os"
 	"sync"
@@ -34,8 +33,14 @@ func hasOutput(target string, size int, mode fs.FileMode, isRight func([]byte) b
 	if len(*buffer) < size {
 		*buffer = make([]byte, size)
 	}
-	_, err = io.ReadFull(f, (*buffer)[:size])
-	return err == nil && isRight((*buffer)[:size])
+	data, hole := (*buffer)[:size], 0
+	// To read a seed's hole would fill the page cache with zeros.
+	if size > len(systemArea) {
+		hole = min(platform.LeadingHole(f), size)
+		clear(data[:hole])
+	}
+	_, err = f.ReadAt(data[hole:], int64(hole))
+	return err == nil && isRight(data)
 }
 
 // systemArea is the zeros that start an ISO. They are most of a seed, so they are hashed only once.

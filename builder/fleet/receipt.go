@@ -3,7 +3,6 @@ package fleet
 import (
 	"crypto/sha256"
 	"encoding/binary"
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"path"
@@ -12,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
+	"github.com/go-json-experiment/json"
 	"gopkg.in/yaml.v3"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
@@ -92,7 +92,7 @@ func (c *checker) redeem(p *prepared) *receipt {
 	anywhere, placed := c.fingerprints(p)
 	for _, key := range []fingerprint{anywhere, placed} {
 		r := &receipt{key: key, text: c.run.receipts.earlier[key]}
-		if r.text != nil && json.Unmarshal(r.text, r) == nil && c.run.stillHolds(r) {
+		if r.text != nil && json.Unmarshal(r.text, r, fleetdir.JSON) == nil && c.run.stillHolds(r) {
 			return r
 		}
 	}
@@ -148,7 +148,7 @@ func (r *receipt) close(p *prepared) error {
 		r.Order = bundle.Digest(p.orders.file.data)
 	}
 	var err error
-	if r.text, err = json.Marshal(r); err != nil {
+	if r.text, err = json.Marshal(r, fleetdir.JSON); err != nil {
 		return fmt.Errorf("cannot describe %s: %w", p.Hostname, err)
 	}
 	return nil

@@ -101,6 +101,5 @@ func (r *run) saveSealed(current []sealing, records []fleetdir.Node, finished bo
 		return nil
 	}
 	slices.Sort(lines)
-	_, err := r.update(file{sealedFile, []byte(strings.Join(slices.Compact(lines), "")), private})
-	return err
+	return r.update(file{sealedFile, []byte(strings.Join(slices.Compact(lines), "")), private})
 }

@@ -14,27 +14,34 @@ import (
 	"github.com/routerd-iso/routerd-iso/internal/order"
 )
 
-// update compares with the folder, not with the manifest, so that a file which
-// was lost or edited comes back. It reports whether the file needed writing.
-func (r *run) update(f file) (bool, error) {
-	target := filepath.Join(r.Output, f.path)
-	if hasOutput(target, len(f.data), f.mode, func(data []byte) bool { return bytes.Equal(data, f.data) }) {
-		return false, nil
+// has compares with the folder, not with the manifest, so that a file which was lost or edited comes back.
+func (r *run) has(f file) bool {
+	return hasOutput(filepath.Join(r.Output, f.path), len(f.data), f.mode, func(data []byte) bool { return bytes.Equal(data, f.data) })
+}
+
+func (r *run) update(f file) error {
+	if r.has(f) {
+		return nil
 	}
+	return r.put(f)
+}
+
+func (r *run) put(f file) error {
 	if r.DryRun {
-		return true, nil
+		return nil
 	}
+	target := filepath.Join(r.Output, f.path)
 	if path.Base(f.path) == order.FileName {
 		fleetdir.AwaitNewStamp(target)
 	}
 	err := outfile.WriteBytes(target, f.data, f.mode)
 	if errors.Is(err, fs.ErrNotExist) {
 		if err := r.makeFolder(path.Dir(f.path)); err != nil {
-			return false, fmt.Errorf("cannot write %s: %w", target, err)
+			return fmt.Errorf("cannot write %s: %w", target, err)
 		}
 		err = outfile.WriteBytes(target, f.data, f.mode)
 	}
-	return true, err
+	return err
 }
 
 // makeFolder opens a new folder of www/ to the web server whatever the umask, as its files are.

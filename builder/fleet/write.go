@@ -14,6 +14,7 @@ import (
 	"github.com/routerd-iso/routerd-iso/bootstrap/userdata"
 	"github.com/routerd-iso/routerd-iso/builder/seed"
 	"github.com/routerd-iso/routerd-iso/internal/fleetdir"
+	"github.com/routerd-iso/routerd-iso/internal/mkfs"
 )
 
 // The names in each node's folder.
@@ -96,15 +97,19 @@ func (r *run) writeNode(m *member) (Change, error) {
 		return Change{}, err
 	}
 	change, err := r.updateNode(p)
-	return change, cmp.Or(err, m.receipt.close(p))
+	err = cmp.Or(err, m.receipt.close(p))
+	if i := slices.IndexFunc(p.files, func(f file) bool { return path.Base(f.path) == seedISO }); i >= 0 {
+		mkfs.Recycle(p.files[i].data)
+	}
+	return change, err
 }
 
 func (r *run) writeManifest(records []fleetdir.Node) error {
 	data, err := fleetdir.Encode(records)
-	if err == nil {
-		_, err = r.update(file{fleetdir.ManifestFile, data, public})
+	if err != nil {
+		return err
 	}
-	return err
+	return r.update(file{fleetdir.ManifestFile, data, public})
 }
 
 // forget takes removed files off the ledger: their names are free for the operator's own.
@@ -166,7 +171,9 @@ func (r *run) updateNode(p *prepared) (Change, error) {
 	change := Change{Hostname: p.Hostname, Status: Created}
 	// A failure shows when the first file is written.
 	var existing []fs.DirEntry
-	if folder := filepath.Join(r.Output, p.Hostname); r.DryRun || os.Mkdir(folder, 0o755) != nil {
+	folder := filepath.Join(r.Output, p.Hostname)
+	isNew := !r.DryRun && os.Mkdir(folder, 0o755) == nil
+	if !isNew {
 		existing, _ = os.ReadDir(folder)
 	}
 	files := p.files
@@ -175,11 +182,13 @@ func (r *run) updateNode(p *prepared) (Change, error) {
 		change.Order, change.Staged = max(version(p.orders.Order), version(p.orders.Staged)), p.orders.Staged != nil
 	}
 	for _, f := range files {
-		if written, err := r.update(f); err != nil {
-			return change, err
-		} else if written {
-			change.Files = append(change.Files, f.path)
+		if (!isNew || path.Dir(f.path) != p.Hostname) && r.has(f) {
+			continue
 		}
+		if err := r.put(f); err != nil {
+			return change, err
+		}
+		change.Files = append(change.Files, f.path)
 	}
 	change.disowned = r.obsolete(p)
 	for _, name := range change.disowned {

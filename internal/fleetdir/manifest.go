@@ -1,7 +1,6 @@
 package fleetdir
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +8,10 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
 	"github.com/routerd-iso/routerd-iso/internal/order"
@@ -21,6 +24,9 @@ const (
 	manifestVersion = 1
 	maxManifestSize = 128 << 20
 )
+
+// JSON gives the text and values of encoding/json, which would be a quarter of a rerun, in one pass.
+var JSON = json.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
 
 // ErrNoManifest is for a file that has the manifest's name and is none.
 var ErrNoManifest = errors.New("it is damaged, or not a fleet's manifest")
@@ -110,7 +116,7 @@ type File struct {
 // Encode sorts the nodes, so that reordering the fleet file changes nothing.
 func Encode(nodes []Node) ([]byte, error) {
 	slices.SortFunc(nodes, func(a, b Node) int { return strings.Compare(a.Hostname, b.Hostname) })
-	data, err := json.MarshalIndent(manifest[Node]{Kind, manifestVersion, nodes}, "", "  ")
+	data, err := json.Marshal(manifest[Node]{Kind, manifestVersion, nodes}, JSON, jsontext.WithIndent("  "))
 	return append(data, '\n'), err
 }
 
@@ -123,7 +129,7 @@ func Read[N any](dir string) ([]N, error) {
 	}
 	defer f.Close()
 	var m manifest[N]
-	switch err := json.NewDecoder(io.LimitReader(f, maxManifestSize)).Decode(&m); {
+	switch err := json.UnmarshalRead(io.LimitReader(f, maxManifestSize), &m, JSON); {
 	case m.Kind == Kind && m.Version != manifestVersion:
 		return nil, fmt.Errorf("cannot read %s: it has version %d, and this release reads %d; use a newer routerd-iso", path, m.Version, manifestVersion)
 	case err != nil || m.Kind != Kind:

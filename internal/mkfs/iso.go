@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 )
 
 const (
@@ -38,7 +39,7 @@ func ISO(label string, files Files) ([]byte, error) {
 		}
 	}
 
-	w.image = make([]byte, (w.next+isoPadding)*isoSector)
+	w.image = blank((w.next + isoPadding) * isoSector)
 	for i, tree := range trees {
 		tree.write(w.at(span{sector: isoDescriptors + i}), label)
 	}
@@ -48,6 +49,20 @@ func ISO(label string, files Files) ([]byte, error) {
 		copy(w.at(place), file.data)
 	}
 	return w.image, nil
+}
+
+var spare sync.Pool
+
+// Recycle takes back an image that nothing refers to any more. A large fleet's would be a quarter of its garbage.
+func Recycle(image []byte) { spare.Put(&image) }
+
+func blank(size int) []byte {
+	image, ok := spare.Get().(*[]byte)
+	if !ok || cap(*image) < size {
+		return make([]byte, size)
+	}
+	clear((*image)[:size])
+	return (*image)[:size]
 }
 
 // span is a first sector and a size in bytes.

@@ -36,6 +36,12 @@ func Reserve(f *os.File, size int64) {
 	_ = unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_KEEP_SIZE, 0, size)
 }
 
+// LeadingHole returns how many of a file's first bytes are known to be zeros. It moves the file's offset.
+func LeadingHole(f *os.File) int {
+	offset, _ := f.Seek(0, unix.SEEK_DATA)
+	return int(offset)
+}
+
 // CreateUnnamed makes a file in dir that has no name until Name gives it one.
 func CreateUnnamed(dir string) (*os.File, error) {
 	// O_NONBLOCK means nothing to a plain file, and saves Go four calls of fcntl.

@@ -16,6 +16,7 @@ func Tether(*exec.Cmd)                       {}
 func AsOwnRoot(cmd *exec.Cmd) *exec.Cmd      { return cmd }
 func WidenPipe(uintptr)                      {}
 func Reserve(*os.File, int64)                {}
+func LeadingHole(*os.File) int               { return 0 }
 func CreateUnnamed(string) (*os.File, error) { return nil, errors.ErrUnsupported }
 func Name(string, string) error              { return errors.ErrUnsupported }
 func Exchange(string, string) error          { return errors.ErrUnsupported }
