@@ -59,8 +59,8 @@ func (b *bench) prepareFleet(ctx context.Context) error {
 	return b.writeFleet("fleet.yaml", fleetNodes, func(i int) string { return fmt.Sprint("config: rt", i) })
 }
 
-func (b *bench) fleet(ctx context.Context, who contender, name string, flags ...string) (usage, error) {
-	return b.routerdISO(ctx, who, append([]string{"fleet", "site/" + name, "--sign-key", "site/signing.key", "--allow-secrets", "-o", "fleet"}, flags...)...)
+func (b *bench) fleet(ctx context.Context, who contender, name, output string, flags ...string) (usage, error) {
+	return b.routerdISO(ctx, who, append([]string{"fleet", "site/" + name, "--sign-key", "site/signing.key", "--allow-secrets", "-o", output}, flags...)...)
 }
 
 // runFleet measures a first run, and a second after one secret has changed.
@@ -70,7 +70,7 @@ func (b *bench) runFleet(ctx context.Context) error {
 			if err := writeFile(b.path("site", "rt0", "secrets", "wg"), what.name); err != nil {
 				return err
 			}
-			used, err := b.fleet(ctx, who, "fleet.yaml")
+			used, err := b.fleet(ctx, who, "fleet.yaml", "fleet")
 			if err != nil {
 				return err
 			}
@@ -85,34 +85,42 @@ func (b *bench) runFleet(ctx context.Context) error {
 
 // runFleetGrowth fills in a template for some nodes, and for ten times as many.
 func (b *bench) runFleetGrowth(ctx context.Context) error {
-	image := "payload.iso"
+	image := []string{"--image", "payload.iso"}
 	if b.routerd != "" {
-		image = routerdImage(ours)
+		image[1] = routerdImage(ours)
 	}
-	// The first run with an image unpacks it, which is no cost of a node.
-	for _, run := range []struct {
-		nodes int
-		what  *growth
-		flags []string
-	}{
-		{fleetNodes / 10, &templated, nil}, {fleetNodes, &templated, nil},
-		{1, nil, []string{"--image", image}}, {checkedNodes / 10, &checked, []string{"--image", image}}, {checkedNodes, &checked, []string{"--image", image}},
-	} {
-		err := b.writeFleet("grown.yaml", run.nodes, func(i int) string { return "config: template, vars: {subnet: " + subnetOf(i) + "}" })
-		if err != nil {
-			return err
-		}
-		used, err := b.fleet(ctx, ours, "grown.yaml", run.flags...)
-		if err != nil {
-			return err
-		}
-		if run.what != nil {
-			b.figures.record(ours, run.what.time(run.nodes), used.cpuSeconds)
-			b.figures.record(ours, run.what.memory(run.nodes), used.peakMB)
-		}
-		if err := b.remove("fleet"); err != nil {
-			return err
-		}
+	return inOrder(
+		func() error { return b.grow(ctx, templated, templated.nodes/10) },
+		func() error { return b.grow(ctx, templated, templated.nodes) },
+		// The first run with an image unpacks it, which is no cost of a node.
+		func() error { _, err := b.fill(ctx, 1, 1, image); return err },
+		func() error { return b.grow(ctx, checked, checked.nodes/10, image...) },
+		func() error { return b.grow(ctx, checked, checked.nodes, image...) },
+		func() error { return b.remove(userCache) },
+	)
+}
+
+// grow runs a tenth of the fleet ten times, so that both sizes meet as much of the machine's noise.
+func (b *bench) grow(ctx context.Context, g growth, nodes int, flags ...string) error {
+	mean, err := b.fill(ctx, nodes, g.nodes/nodes, flags)
+	if err == nil {
+		b.figures.record(ours, g.time(nodes), mean.cpuSeconds)
+		b.figures.record(ours, g.memory(nodes), mean.peakMB)
 	}
-	return b.remove(userCache)
+	return err
+}
+
+func (b *bench) fill(ctx context.Context, nodes, runs int, flags []string) (mean usage, err error) {
+	if err := b.writeFleet("grown.yaml", nodes, func(i int) string { return "config: template, vars: {subnet: " + subnetOf(i) + "}" }); err != nil {
+		return mean, err
+	}
+	for i := range runs {
+		used, err := b.fleet(ctx, ours, "grown.yaml", fmt.Sprint("fleet/", i), flags...)
+		if err != nil {
+			return mean, err
+		}
+		mean.cpuSeconds += used.cpuSeconds / float64(runs)
+		mean.peakMB += used.peakMB / float64(runs)
+	}
+	return mean, b.remove("fleet")
 }
