@@ -15,7 +15,7 @@ func (a *assembler) hurry() {
 	if !a.userHas("etc/udev/rules.d") && !a.userHas("usr/lib/udev/rules.d") {
 		a.dropIn("systemd-udev-trigger.service", coldplug)
 	}
-	for _, name := range []string{"chrony", "cron", "getty@", "live-watchdog", "qemu-guest-agent", "systemd-logind"} {
+	for _, name := range []string{"chrony", "cron", "live-watchdog", "qemu-guest-agent", "systemd-logind"} {
 		a.dropIn(name+".service", canWait)
 	}
 }

@@ -46,9 +46,10 @@ func (p *Profiles) reloadUntil(ctx context.Context, done func() bool) error {
 }
 
 func (p *Profiles) reload(ctx context.Context) error {
-	// The bootstrap starts before networkd does, and before the bus that networkctl needs.
+	// The bootstrap starts before networkd does, and before the bus that a reload needs up to systemd 254.
+	// From then on it is a signal, for which networkctl would still wait until dbus has started.
 	running := Await(ctx, p.limit, func() bool { return exists(p.root, networkdState+"/state") && exists(p.root, busSocket) })
-	if running && p.run(ctx, "networkctl", "reload") == nil {
+	if running && p.run(ctx, "systemctl", "reload", "systemd-networkd.service") == nil {
 		return nil
 	}
 	return p.run(ctx, "systemctl", "restart", "systemd-networkd.service")
