@@ -6,6 +6,7 @@ import (
 	"io"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/bundle"
@@ -54,9 +55,9 @@ func mayNameSecret(line []byte) bool {
 // InlineSecret warns of the first line of a router.yaml that seems to hold a secret.
 func InlineSecret(name string, config []byte) diag.List {
 	number, mayName := 0, mayNameSecret(config)
-	for line := range bytes.Lines(config) {
+	for line := range strings.Lines(string(config)) {
 		number++
-		if userdata.SecretKind(string(line)) != "" || mayName && mayNameSecret(line) && secretSetting().Match(line) {
+		if userdata.SecretKind(line) != "" || mayName && mayNameSecret([]byte(line)) && secretSetting().MatchString(line) {
 			p := diag.Warningf(code.SecretInConfig, "the config seems to hold a secret, so its bundle is readable only by you").
 				WithHint("serve it only over HTTPS and with access control, or deliver it on a config disk")
 			p.File, p.Line = name, number

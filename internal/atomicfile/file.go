@@ -83,11 +83,11 @@ func (f *File) Commit(d Durability) error {
 func (f *File) rename() error {
 	if f.temp == "" {
 		// A link replaces nothing, so a name that is free needs no interim one.
-		if platform.Name(f.TempPath(), f.path) == nil {
+		if platform.Name(f.File, f.path) == nil {
 			return f.Close()
 		}
 		temp := tempName(filepath.Dir(f.path))
-		if err := platform.Name(f.TempPath(), temp); err != nil {
+		if err := platform.Name(f.File, temp); err != nil {
 			return err
 		}
 		f.temp = temp

@@ -47,7 +47,7 @@ func secondKey() diag.Problem {
 // Comments warns of each value that a "#" has cut short. linesBefore is as in yamldoc.Options.
 func Comments(doc *yamldoc.Document, linesBefore int) (problems diag.List) {
 	lines := sync.OnceValue(func() []string { return strings.Split(string(doc.Text), "\n") })
-	for v := range values(doc) {
+	for v := range values(doc, "#") {
 		p, found := v.cut()
 		if !found && (v.use == command || v.use == content) && v.Style&yaml.LiteralStyle == 0 {
 			p, found = v.folded(lines()[min(max(v.Line-linesBefore, 1)-1, len(lines())):])

@@ -48,8 +48,12 @@ func useOf(key string, outer use) use {
 }
 
 // values yields each scalar that is under a key, once even if aliases repeat it.
-func values(doc *yamldoc.Document) iter.Seq[value] {
+// It yields none of a document that has none of the clues, which are characters.
+func values(doc *yamldoc.Document, clues string) iter.Seq[value] {
 	return func(yield func(value) bool) {
+		if !bytes.ContainsAny(doc.Text, clues+`\`) {
+			return
+		}
 		seen, mayRepeat := map[*yaml.Node]bool{}, bytes.ContainsRune(doc.Text, '&')
 		var walk func(v value) bool
 		walk = func(v value) bool {

@@ -29,7 +29,7 @@ var (
 // Placeholders warns of each value that a template engine was meant to fill in.
 func Placeholders(doc *yamldoc.Document) (problems diag.List) {
 	shell := shellOf(doc.Text)
-	for v := range values(doc) {
+	for v := range values(doc, "{<") {
 		var found string
 		switch {
 		case !strings.ContainsAny(v.Value, "{<"):

@@ -48,9 +48,12 @@ func CreateUnnamed(dir string) (*os.File, error) {
 	return os.OpenFile(dir, os.O_RDWR|unix.O_TMPFILE|unix.O_NONBLOCK, 0o600)
 }
 
-// Name links the file that an entry of /proc leads to.
-func Name(procPath, path string) error {
-	return unix.Linkat(unix.AT_FDCWD, procPath, unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
+// Name links an unnamed file. Before Linux 6.10, a plain user has only the slower way through /proc.
+func Name(f *os.File, path string) error {
+	if err := unix.Linkat(int(f.Fd()), "", unix.AT_FDCWD, path, unix.AT_EMPTY_PATH); !errors.Is(err, unix.ENOENT) {
+		return err
+	}
+	return unix.Linkat(unix.AT_FDCWD, fmt.Sprint("/proc/self/fd/", f.Fd()), unix.AT_FDCWD, path, unix.AT_SYMLINK_FOLLOW)
 }
 
 // Exchange swaps two names in one step.

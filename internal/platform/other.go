@@ -18,7 +18,7 @@ func WidenPipe(uintptr)                      {}
 func Reserve(*os.File, int64)                {}
 func LeadingHole(*os.File) int               { return 0 }
 func CreateUnnamed(string) (*os.File, error) { return nil, errors.ErrUnsupported }
-func Name(string, string) error              { return errors.ErrUnsupported }
+func Name(*os.File, string) error            { return errors.ErrUnsupported }
 func Exchange(string, string) error          { return errors.ErrUnsupported }
 func CopyAccess(string, string) error        { return errors.ErrUnsupported }
 func DropCache(*os.File) error               { return nil }
