@@ -60,7 +60,7 @@ func misplaced(doc *yamldoc.Document) (problems diag.List) {
 		p := diag.Warningf(code.UnknownKey, "key %s is ignored in meta-data", yamldoc.Name(key.Value))
 		switch name := strings.ReplaceAll(key.Value, "-", "_"); {
 		case slices.Contains(read, key.Value):
-			problems = append(problems, lint.Placeholders(&yamldoc.Document{Name: doc.Name, Root: &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{key, value}}})...)
+			problems = append(problems, lint.Placeholders(&yamldoc.Document{Name: doc.Name, Text: doc.Text, Root: &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{key, value}}})...)
 		case yamldoc.Scalar(value) == "" && len(value.Content) == 0 || yamldoc.Get(value, "content_path") != nil:
 		case slices.Contains(forUserData, name):
 			problems = append(problems, doc.AtNode(p.WithHint("move it to user-data"), key))

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"bytes"
 	"cmp"
 	"io/fs"
 	"path"
@@ -84,7 +85,7 @@ func (c *checker) publish(p *prepared, b config) {
 	p.config = &fleetdir.Config{SHA256: bundle.Digest(data), Size: len(data), Signed: c.run.Key != nil, Encrypted: seal}
 	name := path.Join(c.Hostname, bundleName(p.config.SHA256, seal))
 	p.config.URL = c.run.baseURL + "/" + name
-	p.files = append(p.files, file{path.Join(fleetdir.WWW, name), data, mode})
+	p.files = append(p.files, file{path.Join(fleetdir.WWW, name), bytes.Clone(data), mode}) // data has room for ten times as much.
 	if p.config.Signed && c.Delivery == byURL {
 		p.files = append(p.files, file{path.Join(fleetdir.WWW, name) + sign.Extension, c.run.Key.Sign(data, path.Base(name)), public})
 	}

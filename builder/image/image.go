@@ -2,11 +2,14 @@
 package image
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path"
 	"path/filepath"
 	"slices"
@@ -33,6 +36,9 @@ const (
 )
 
 const mebibyte = 1 << 20
+
+// efiFile is the EFI partition, in the work folder.
+const efiFile = "efi.img"
 
 // MarkerPath returns the file by which GRUB finds one build's medium among others.
 // It holds the manifest's SHA-256.
@@ -122,7 +128,7 @@ func (m *Medium) stage() error {
 	if err != nil {
 		return err
 	}
-	return os.WriteFile(filepath.Join(m.o.WorkDir, "efi.img"), append(partition, seal.Blank()...), 0o644)
+	return os.WriteFile(filepath.Join(m.o.WorkDir, efiFile), append(partition, seal.Blank()...), 0o644)
 }
 
 func (m *Medium) stageBIOS() error {
@@ -192,6 +198,35 @@ func (m *Medium) Write(ctx context.Context, w io.Writer, manifest []byte) error 
 	if err != nil {
 		return err
 	}
+	if state == nil {
+		return m.readISO(ctx, func(iso io.Reader) error { return seal.Copy(w, iso) })
+	}
+	return proc.Read(m.xorriso(ctx, state), func(r io.Reader) error {
+		_, err := io.CopyBuffer(w, r, make([]byte, 1<<20))
+		return err
+	})
+}
+
+// readISO stops xorriso after the head, unless that does not tell the rest, as with a layer of over 4 GiB.
+func (m *Medium) readISO(ctx context.Context, use func(io.Reader) error) error {
+	var l layout
+	head, enough := make([]byte, headSize), errors.New("the head is enough")
+	err := proc.Read(m.xorriso(ctx, nil), func(r io.Reader) (err error) {
+		if _, err := io.ReadFull(r, head); err != nil {
+			return err
+		}
+		if l, err = m.readLayout(head); err == nil {
+			return enough
+		}
+		return use(io.MultiReader(bytes.NewReader(head), r))
+	})
+	if errors.Is(err, enough) {
+		return l.splice(head, use)
+	}
+	return err
+}
+
+func (m *Medium) xorriso(ctx context.Context, state []string) *exec.Cmd {
 	epoch := strconv.FormatInt(m.o.Time.Unix(), 10)
 	cmd := proc.Command(ctx, "xorriso", slices.Concat([]string{
 		// xorriso looks whether it has finished only when a progress line is due.
@@ -200,7 +235,7 @@ func (m *Medium) Write(ctx context.Context, w io.Writer, manifest []byte) error 
 		"-V", imageinfo.VolumeLabel, "-A", m.ID, "-p", "routerd-iso", "--set_all_file_dates", "@" + epoch,
 		// As a disk: the filesystem again as partition 1, then the EFI partition.
 		"-partition_offset", "16", "-iso_mbr_part_type", typeData, "-appended_part_as_gpt", "--gpt_disk_guid", m.ID,
-		"-append_partition", "2", typeEFI, "efi.img",
+		"-append_partition", "2", typeEFI, efiFile,
 	}, state, m.biosArgs(), []string{
 		// As a CD: an El Torito entry for that partition.
 		"-c", "boot/boot.catalog", "-e", "--interval:appended_partition_2:all::", "-no-emul-boot",
@@ -211,13 +246,7 @@ func (m *Medium) Write(ctx context.Context, w io.Writer, manifest []byte) error 
 	})...)
 	cmd.Dir = m.o.WorkDir
 	cmd.Env = append(cmd.Env, "SOURCE_DATE_EPOCH="+epoch)
-	return proc.Read(cmd, func(r io.Reader) error {
-		if m.o.StateSize == 0 {
-			return seal.Copy(w, r)
-		}
-		_, err := io.CopyBuffer(w, r, make([]byte, 1<<20))
-		return err
-	})
+	return cmd
 }
 
 // statePartition makes the state filesystem, and returns the arguments that append it.
@@ -228,7 +257,7 @@ func (m *Medium) statePartition(ctx context.Context) ([]string, error) {
 	// Azure wants a whole number of MiB. Each partition starts on one, and the
 	// last leaves room for the copy of the partition table that ends the disk.
 	const tableCopy = 32 << 10
-	efi := filepath.Join(m.o.WorkDir, "efi.img")
+	efi := filepath.Join(m.o.WorkDir, efiFile)
 	info, err := os.Stat(efi)
 	if err != nil {
 		return nil, err

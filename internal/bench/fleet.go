@@ -115,7 +115,7 @@ func (b *bench) fill(ctx context.Context, nodes, runs int, flags []string) (mean
 		return mean, err
 	}
 	for i := range runs {
-		used, err := b.fleet(ctx, ours, "grown.yaml", fmt.Sprint("fleet/", i), flags...)
+		used, err := b.fleet(ctx, ours, "grown.yaml", fmt.Sprintf("fleet/%d-%d", nodes, i), flags...)
 		if err != nil {
 			return mean, err
 		}

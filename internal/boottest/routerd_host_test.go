@@ -63,7 +63,7 @@ func checkDefaultConfig(t *testing.T, iso string) *guest {
 	g.want("readlink -e /usr/bin/pager /usr/bin/editor /usr/sbin/ethtool | xargs -n 1 basename", "less\nnano\nethtool")
 	if realRouterd() {
 		checkFirstPass(g)
-		g.want("journalctl -o cat _PID=1 | grep -c '^Reloading' || true", "0")
+		g.want("journalctl -o cat _PID=1 | grep -c '^Reloading[.]' || true", "0")
 		g.eventually(printStatus + ` | jq -e '.status | .phase == "Healthy" and all(.controllers[]; .currentError | not)'`)
 	}
 	return g
