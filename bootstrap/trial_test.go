@@ -320,7 +320,7 @@ func TestRouterdsBGPUnitStaysOnlyForBGP(t *testing.T) {
 		}
 		r.offer("/bundle", b.Config)
 		r.powerOn()
-		if err := r.Host.write(bgpUnitFile, []byte("[Unit]\n"), 0o644); err != nil {
+		if err := r.write(bgpUnitFile, []byte("[Unit]\n"), 0o644); err != nil {
 			t.Fatal(err)
 		}
 		if r.pass(longEnough); !r.has(handedOverFile) || r.has(bgpUnitFile) != withBGP {
