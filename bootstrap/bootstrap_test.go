@@ -60,8 +60,8 @@ func TestSequence(t *testing.T) {
 	s := m.boot()
 
 	wantVerdict(t, s, "result=ok hostname=rt07 provider=nocloud config=url")
-	m.wantOrder("hostname rt07", "READY=1", "reload systemd-networkd", "user command", "GET /config",
-		"reload systemd-networkd", started, "user command", "POST /report")
+	m.wantOrder("hostname rt07", "READY=1", "systemctl reload systemd-networkd.service", "user command", "GET /config",
+		"systemctl reload systemd-networkd.service", started, "user command", "POST /report")
 	for name, want := range (files{
 		"/etc/hostname": "rt07\n", "/root/.ssh/authorized_keys": publicKey(1) + "\n", configDir + "/router.yaml": routerYAML,
 		"/dev/tty0": "\r\n" + s.Line() + "\r\n", "/dev/ttyS0": "\r\n" + s.Line() + "\r\n",

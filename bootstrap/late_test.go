@@ -133,7 +133,7 @@ func TestOutageUnderTheImagesDefault(t *testing.T) {
 
 	server.up.Store(true)
 	m.awaitReport("result=ok hostname=rt07 provider=nocloud config=url")
-	m.wantOrder("start routerd beside [70-routerd-bootstrap-000.network]", "reload systemd-networkd", "apply")
+	m.wantOrder("start routerd beside [70-routerd-bootstrap-000.network]", "systemctl reload systemd-networkd.service", "apply")
 	if scripts.Load() != 1 {
 		t.Errorf("runcmd ran %d times", scripts.Load())
 	}
