@@ -328,3 +328,24 @@ func TestRouterdsBGPUnitStaysOnlyForBGP(t *testing.T) {
 		}
 	}
 }
+
+// routerd answers some seconds before its DHCP client has the lease back.
+func TestARetryWaitsForRouterdsLease(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, "")
+	r.offer("/bundle", []byte("<html>"))
+	r.powerOn()
+	for !r.has(handedOverFile) {
+		r.turn(longEnough)
+	}
+	r.node.facts.Limits.Address, r.sim.noLease = nodeLimits().Address, true
+	r.setServerDown(true)
+	r.pass(20 * time.Second)
+	if s := r.desired.Status; !s.Problems.Has("config_invalid") {
+		t.Errorf("the reason for the default config is lost:\n%s", s.Text())
+	}
+	r.pass(longEnough)
+	if s := r.desired.Status; !s.Problems.Has("fetch_failed") {
+		t.Errorf("the node never tried again:\n%s", s.Text())
+	}
+}

@@ -119,8 +119,8 @@ func (d *Desired) config(f *Facts) {
 	case f.Offer.Unpolled:
 		d.Ask.Offer = run != nil && (run.Settled || f.underway(run) && run.Checked != 0)
 	default:
-		// Between two configs the network may be in nobody's hands.
-		d.Ask.Offer = f.Offer.Again != 0 && d.due(f, f.Offer.Again) && (run == nil || run.Settled || run.Answered != 0 || !run.Routerd)
+		// Between two configs, and until the lease is back, a failure would hide the reason for the retry.
+		d.Ask.Offer = f.Offer.Again != 0 && d.due(f, f.Offer.Again) && (run == nil || run.Settled || f.underway(run))
 	}
 	// Azure is first told over the bootstrap network, which is known to reach it.
 	if config, known := d.choose(f); known && (!f.OnAzure || f.Done.AzureTold) {
