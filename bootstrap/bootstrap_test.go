@@ -60,7 +60,7 @@ func TestSequence(t *testing.T) {
 	s := m.boot()
 
 	wantVerdict(t, s, "result=ok hostname=rt07 provider=nocloud config=url")
-	m.wantOrder("hostname rt07", "READY=1", "systemctl reload systemd-networkd.service", "user command", "GET /config",
+	m.wantOrder("hostname rt07", "READY=1", "networkctl reload", "user command", "GET /config",
 		"systemctl reload systemd-networkd.service", started, "user command", "POST /report")
 	for name, want := range (files{
 		"/etc/hostname": "rt07\n", "/root/.ssh/authorized_keys": publicKey(1) + "\n", configDir + "/router.yaml": routerYAML,

@@ -189,7 +189,7 @@ func TestAzureHearsReadyLateAndDespiteBadUserData(t *testing.T) {
 		wire.ServeHTTP(w, r)
 	}))
 	wantVerdict(t, m.boot(), "result=degraded hostname=rt07 provider=azure config=default problems=user_data_invalid", "azure_ready_pending")
-	m.wantOrder("/machine", "systemctl reload systemd-networkd.service", startedDefault)
+	m.wantOrder("/machine", "networkctl reload", startedDefault)
 
 	wire.up.Store(true)
 	m.awaitStatus(func(s status.Status) bool { return !s.Problems.Has("azure_ready_pending") })

@@ -71,9 +71,11 @@ func (p *Profiles) Uplink(nic netconfig.NIC) netconfig.Profile {
 
 // Are reports whether these are the only bootstrap profiles.
 func (p *Profiles) Are(wanted ...netconfig.Profile) bool {
-	return len(p.current) == len(wanted) && !slices.ContainsFunc(wanted, func(w netconfig.Profile) bool {
-		return !slices.ContainsFunc(p.current, func(c netconfig.Profile) bool { return c.Name == w.Name && bytes.Equal(c.Content, w.Content) })
-	})
+	return len(p.current) == len(wanted) && !slices.ContainsFunc(wanted, func(w netconfig.Profile) bool { return !p.has(w) })
+}
+
+func (p *Profiles) has(profile netconfig.Profile) bool {
+	return slices.ContainsFunc(p.current, func(c netconfig.Profile) bool { return c.Name == profile.Name && bytes.Equal(c.Content, profile.Content) })
 }
 
 // Set makes these the only bootstrap profiles. It returns once networkd has
@@ -84,8 +86,12 @@ func (p *Profiles) Set(ctx context.Context, wanted ...netconfig.Profile) error {
 	}
 	var errs []error
 	var removed []string
+	reload := quickReload
 	for _, profile := range wanted {
 		errs = append(errs, p.write(profile))
+		if !p.has(profile) {
+			reload = settlingReload
+		}
 	}
 	for _, old := range p.current {
 		if !slices.ContainsFunc(wanted, func(w netconfig.Profile) bool { return w.Name == old.Name }) {
@@ -94,7 +100,7 @@ func (p *Profiles) Set(ctx context.Context, wanted ...netconfig.Profile) error {
 		}
 	}
 	p.current = wanted
-	return errors.Join(append(errs, p.release(ctx, removed))...)
+	return errors.Join(append(errs, p.release(ctx, reload, removed))...)
 }
 
 // write leaves an unchanged file alone, because networkd restarts DHCP for a newer one.
@@ -128,7 +134,7 @@ func (p *Profiles) Restore(ctx context.Context) error {
 		}
 		errs = append(errs, err)
 	}
-	return errors.Join(append(errs, p.reload(ctx))...)
+	return errors.Join(append(errs, p.reload(ctx, settlingReload))...)
 }
 
 func remove(path string) error {
