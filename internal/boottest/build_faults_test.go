@@ -59,7 +59,7 @@ func TestFullOutputDisk(t *testing.T) {
 	p := &project{t, filepath.Dir(program(t))}
 	dir := t.TempDir()
 	cmd := p.inNamespaces("-m", "mount -t tmpfs -o size=20m tmpfs '"+dir+`'; "$@" || status=$?; ls -A '`+dir+`' | sed 's/^/routerd-iso: left /'; exit $status`,
-		append(buildArgs(t), "--cache-dir", usualCache(t), "-o", dir+"/a.iso")...)
+		buildArgs(t, "--cache-dir", usualCache(t), "-o", dir+"/a.iso")...)
 	p.wantFailure(cmd, "cannot write "+dir+"/a.iso: no space left on device")
 }
 

@@ -89,17 +89,20 @@ func target() (distro, suite string) {
 // it meets it. Tests that bring their own spec run with random addresses, as routers do.
 const quickSpec = "kernel_args: [norandmaps]\n"
 
-// buildArgs is the command line that builds the shared image, less its -o. A
-// flag added after these overrides them.
-func buildArgs(t *testing.T) []string {
+// buildArgs is the command line that builds the shared image, less its -o, and
+// with flags that override its own.
+func buildArgs(t *testing.T, flags ...string) []string {
 	t.Helper()
 	distro, suite := target()
 	sharedSpec.need(t, "the spec", func() { testenv.WriteFiles(t, runDir, map[string]string{"shared.yaml": quickSpec}) })
-	args := []string{"build", "-f", filepath.Join(runDir, "shared.yaml"), "--distro", distro, "--suite", suite, "--payload", payload(t)}
+	args := []string{"build", "--distro", distro, "--suite", suite, "--payload", payload(t)}
+	if !slices.Contains(flags, "-f") {
+		args = append(args, "-f", filepath.Join(runDir, "shared.yaml"))
+	}
 	if dir := os.Getenv("ROUTERD_ISO_TEST_CACHE"); dir != "" {
 		args = append(args, "--cache-dir", dir)
 	}
-	return args
+	return append(args, flags...)
 }
 
 // image returns the ISO that all tests share, and that none may change.
@@ -110,7 +113,7 @@ func image(t *testing.T) string {
 		return ready
 	}
 	path := filepath.Join(runDir, "shared.iso")
-	sharedImage.need(t, "the image", func() { cli(t, append(buildArgs(t), "-o", path)...) })
+	sharedImage.need(t, "the image", func() { cli(t, buildArgs(t, "-o", path)...) })
 	return path
 }
 
@@ -118,7 +121,7 @@ func image(t *testing.T) string {
 func buildImage(t *testing.T, name string, flags ...string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
-	cli(t, slices.Concat(buildArgs(t), flags, []string{"-o", path})...)
+	cli(t, append(buildArgs(t, flags...), "-o", path)...)
 	return path
 }
 

@@ -5,7 +5,6 @@ package boottest
 import (
 	"encoding/json"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -58,7 +57,7 @@ func buildRelease(t *testing.T, path, release string, programs map[string]string
 	t.Helper()
 	overlay := writeFiles(t, programs)
 	host(t, "chmod", "-R", "755", overlay)
-	cli(t, slices.Concat(buildArgs(t), flags, []string{"--release", release, "--overlay", overlay, "-o", path})...)
+	cli(t, append(buildArgs(t, flags...), "--release", release, "--overlay", overlay, "-o", path)...)
 }
 
 // failingRouterd accepts every config, and runs none.

@@ -37,7 +37,7 @@ func buildWith(t *testing.T, installed string) string {
 		t.Errorf("--version prints %q, want %s", got, testVersion)
 	}
 	image(t) // It fills the cache.
-	cmd := exec.CommandContext(t.Context(), installed, append(buildArgs(t), "-o", "installed.iso")...)
+	cmd := exec.CommandContext(t.Context(), installed, buildArgs(t, "-o", "installed.iso")...)
 	cmd.Dir = t.TempDir()
 	output(t, cmd)
 	return filepath.Join(cmd.Dir, "installed.iso")

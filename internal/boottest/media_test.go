@@ -25,7 +25,7 @@ func TestNetboot(t *testing.T) {
 		"start.ipxe":                        "#!ipxe\nset seed-url " + vm.ServerURL + "/seeds\nchain image/boot.ipxe\n",
 		"seeds/52-54-00-ab-cd-0e/meta-data": "instance-id: a\nlocal-hostname: by-mac\n", "seeds/52-54-00-ab-cd-0e/user-data": "#cloud-config\n",
 	})
-	cli(t, append(buildArgs(t), "--format", "netboot", "-o", www+"/image")...)
+	cli(t, buildArgs(t, "--format", "netboot", "-o", www+"/image")...)
 	cli(t, "verify", www+"/image/medium.cpio")
 	for _, firmware := range []vm.Firmware{vm.BIOS, vm.UEFI} {
 		t.Run(string(firmware), func(t *testing.T) {

@@ -102,6 +102,6 @@ func releasedImage(t *testing.T) string {
 	dir := t.TempDir()
 	host(t, "sh", "-ec", `git -C "$1" archive -o "$3/source.tar" "$2"; cd "$3"; tar -xf source.tar; make -s programs`, "sh", testenv.Path(t), release, dir)
 	path := filepath.Join(dir, "released.iso")
-	host(t, filepath.Join(dir, "bin", "routerd-iso"), append(buildArgs(t), "-o", path)...)
+	host(t, filepath.Join(dir, "bin", "routerd-iso"), buildArgs(t, "-o", path)...)
 	return path
 }

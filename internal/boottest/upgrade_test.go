@@ -121,8 +121,8 @@ func TestUpgradesDownloadLittle(t *testing.T) {
 	}))
 	defer server.Close()
 	spec := writeFiles(t, map[string]string{"image.yaml": "packages: {add: [mtr-tiny]}\n"})
-	cli(t, append(buildArgs(t), "-f", spec+"/image.yaml", "-o", www+"/package.iso")...)
-	cli(t, append(buildArgs(t), "--overlay", writeFiles(t, map[string]string{"etc/motd": "An edit.\n"}), "-o", www+"/edit.iso")...)
+	cli(t, buildArgs(t, "-f", spec+"/image.yaml", "-o", www+"/package.iso")...)
+	cli(t, buildArgs(t, "--overlay", writeFiles(t, map[string]string{"etc/motd": "An edit.\n"}), "-o", www+"/edit.iso")...)
 	// The limits are for an image with routerd, of which the stand-in's is three fifths.
 	scale := map[bool]float64{true: 1, false: 5.0 / 3}[realRouterd()]
 	for _, c := range []struct {

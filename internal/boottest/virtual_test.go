@@ -42,6 +42,7 @@ func TestImageForVirtualHardware(t *testing.T) {
 
 	for _, bus := range buses[1:] {
 		t.Run(string(bus), func(t *testing.T) {
+			t.Parallel()
 			g := boot(t, vm.Options{Image: vm.Disk{Path: small, Media: vm.HardDisk, Bus: bus}, Disks: o.Disks[:1]})
 			g.wantOK("small")
 		})
