@@ -75,7 +75,9 @@ func (p *Profiles) Are(wanted ...netconfig.Profile) bool {
 }
 
 func (p *Profiles) has(profile netconfig.Profile) bool {
-	return slices.ContainsFunc(p.current, func(c netconfig.Profile) bool { return c.Name == profile.Name && bytes.Equal(c.Content, profile.Content) })
+	return slices.ContainsFunc(p.current, func(c netconfig.Profile) bool {
+		return c.Name == profile.Name && bytes.Equal(c.Content, profile.Content)
+	})
 }
 
 // Set makes these the only bootstrap profiles. It returns once networkd has
