@@ -44,7 +44,7 @@ make_boot_loaders() {
 		LD_LIBRARY_PATH=$libraries /run/boot/usr/bin/grub-mkimage --directory="$grub/i386-pc" "$@" \
 			biosdisk iso9660 part_gpt part_msdos normal configfile search linux linux16 serial terminal test echo minicmd ls reboot
 	}
-	grub_image --format=i386-pc-eltorito --prefix=/boot/grub --output="$BOOT_OUT/eltorito.img"
+	grub_image --format=i386-pc-eltorito --prefix=/boot/grub --output="$BOOT_OUT/eltorito.img" iorw
 	# An installed disk has its menu on the EFI partition.
 	grub_image --format=i386-pc --prefix='(,gpt2)/boot/grub' --output=/run/boot/core.img fat ext2 loadenv regexp sleep
 	cat "$grub/i386-pc/boot.img" /run/boot/core.img >"$BOOT_OUT/disk.img"
