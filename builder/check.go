@@ -1,7 +1,6 @@
 package builder
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -110,7 +109,10 @@ func (b *build) checkHost(ctx context.Context) error {
 	if b.toolSums, err = host.Sums(programs...); err != nil {
 		return err
 	}
-	return cmp.Or(rootfs.Check(ctx, rootfs.Engine(b.Spec.Engine)), b.findVersions(ctx, programs))
+	if err := rootfs.Check(ctx, rootfs.Engine(b.Spec.Engine)); err != nil {
+		return err
+	}
+	return b.findVersions(ctx, programs)
 }
 
 // findVersions asks each set of programs only once, as that would be a fifth of a rebuild.

@@ -19,6 +19,7 @@ type prepared struct {
 	// settings are what the seed is made from, until it has been.
 	settings *seed.Settings
 	seed     *seed.Seed
+	seedDisk []byte
 	// macs are those that the node expects its cards to have, in order.
 	macs []string
 	// files holds the bundle or the config disk, and config describes it.

@@ -20,7 +20,7 @@ type draft struct {
 // drafts lists the seed and the attach commands.
 func (p *prepared) drafts() (drafts []draft) {
 	if name, ok := map[seed.Format]string{seed.ISO: seedISO, seed.FAT: seedFAT}[seed.Format(p.Format)]; ok {
-		drafts = append(drafts, draft{name, p.seed.Mode(), func() ([]byte, error) { return p.seed.Encode(seed.Format(p.Format)) }})
+		drafts = append(drafts, draft{name, p.seed.Mode(), p.encodeSeed})
 	}
 	drafts = append(drafts, draft{userDataDoc, p.seed.Mode(), func() ([]byte, error) { return p.seed.Files[seed.UserDataFile], nil }})
 	if p.Network {
@@ -31,6 +31,11 @@ func (p *prepared) drafts() (drafts []draft) {
 		drafts = append(drafts, draft{name, executable, func() ([]byte, error) { return p.script(scripts[name]) }})
 	}
 	return drafts
+}
+
+func (p *prepared) encodeSeed() (_ []byte, err error) {
+	p.seedDisk, err = p.seed.Encode(seed.Format(p.Format))
+	return p.seedDisk, err
 }
 
 // names returns the path of every file in the node's folder, and of known_hosts if the node is in it.

@@ -98,9 +98,7 @@ func (r *run) writeNode(m *member) (Change, error) {
 	}
 	change, err := r.updateNode(p)
 	err = cmp.Or(err, m.receipt.close(p))
-	if i := slices.IndexFunc(p.files, func(f file) bool { return path.Base(f.path) == seedISO }); i >= 0 {
-		mkfs.Recycle(p.files[i].data)
-	}
+	mkfs.Recycle(p.seedDisk)
 	return change, err
 }
 

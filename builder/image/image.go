@@ -221,7 +221,7 @@ func (m *Medium) readISO(ctx context.Context, use func(io.Reader) error) error {
 		return use(io.MultiReader(bytes.NewReader(head), r))
 	})
 	if errors.Is(err, enough) {
-		return l.splice(head, use)
+		return l.splice(ctx, head, use)
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package image
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
@@ -100,7 +101,7 @@ func (m *Medium) locateFiles(head []byte) (pieces []piece, err error) {
 }
 
 // splice gives use the whole ISO.
-func (l layout) splice(head []byte, use func(io.Reader) error) error {
+func (l layout) splice(ctx context.Context, head []byte, use func(io.Reader) error) error {
 	parts, end := []io.Reader{bytes.NewReader(head)}, int64(len(head))
 	skipTo := func(offset int64) { parts = append(parts, io.NewSectionReader(padded(nil), 0, max(0, offset-end))) }
 	for _, p := range l.pieces {
@@ -112,12 +113,14 @@ func (l layout) splice(head []byte, use func(io.Reader) error) error {
 			return err
 		}
 		defer f.Close()
+		defer context.AfterFunc(ctx, func() { _ = f.Close() })()
 		skipTo(p.offset)
 		done := max(0, end-p.offset)
 		parts, end = append(parts, io.NewSectionReader(f, done, p.size-done)), p.offset+p.size
 	}
 	skipTo(l.tableOffset)
-	return use(io.MultiReader(append(parts, bytes.NewReader(l.table))...))
+	err := use(io.MultiReader(append(parts, bytes.NewReader(l.table))...))
+	return cmp.Or(ctx.Err(), err)
 }
 
 // padded is some bytes, followed by zeros for ever.

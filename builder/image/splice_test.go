@@ -2,6 +2,7 @@ package image
 
 import (
 	"bytes"
+	"errors"
 	"math/rand/v2"
 	"path/filepath"
 	"testing"
@@ -20,11 +21,15 @@ func TestASplicedISOIsWhatXorrisoWrites(t *testing.T) {
 		_, _ = rand.NewChaCha8([32]byte{byte(size)}).Read(data) // It cannot fail.
 		return string(data)
 	}
-	for _, arch := range []string{"amd64", "arm64"} {
-		target, err := distro.Find("", "", arch)
+	for _, c := range []struct {
+		arch     string
+		loader   int
+		noLayout error
+	}{{"amd64", 160_003, nil}, {"arm64", 0, nil}, {"amd64", headSize + 3, errNoLayout}} {
+		target, err := distro.Find("", "", c.arch)
 		testenv.Must(t, err)
 		dir := testenv.WriteFiles(t, t.TempDir(), map[string]string{
-			"shim" + target.Arch.EFI + ".efi.signed": noise(9001), "gcd" + target.Arch.EFI + ".efi.signed": noise(7002), "eltorito.img": noise(160_003),
+			"shim" + target.Arch.EFI + ".efi.signed": noise(9001), "gcd" + target.Arch.EFI + ".efi.signed": noise(7002), "eltorito.img": noise(c.loader),
 			"disk.img": noise(5004), "boot_hybrid.img": noise(512), "kernel": noise(3<<20 + 5), "layer": noise(1 << 20), "empty": "",
 		})
 		files := map[string]Source{}
@@ -38,8 +43,8 @@ func TestASplicedISOIsWhatXorrisoWrites(t *testing.T) {
 		whole, err := proc.Output(m.xorriso(t.Context(), nil))
 		testenv.Must(t, err)
 		testenv.Must(t, seal.Copy(&want, bytes.NewReader(whole)))
-		if _, err := m.readLayout(whole[:headSize]); err != nil || !bytes.Equal(got.Bytes(), want.Bytes()) {
-			t.Errorf("%s: got %d bytes, want xorriso's %d, by splicing: %v", arch, got.Len(), want.Len(), err)
+		if _, err := m.readLayout(whole[:headSize]); !errors.Is(err, c.noLayout) || !bytes.Equal(got.Bytes(), want.Bytes()) {
+			t.Errorf("%v: got %d bytes, want xorriso's %d; the layout: %v", c, got.Len(), want.Len(), err)
 		}
 	}
 }
