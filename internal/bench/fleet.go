@@ -3,6 +3,9 @@ package main
 import (
 	"context"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"strings"
 )
 
@@ -70,6 +73,10 @@ func (b *bench) runFleet(ctx context.Context) error {
 			if err := writeFile(b.path("site", "rt0", "secrets", "wg"), what.name); err != nil {
 				return err
 			}
+			// A machine that drops idle pages would have only the first version read the inputs from disk.
+			if err := readAll(b.path("site")); err != nil {
+				return err
+			}
 			used, err := b.fleet(ctx, who, "fleet.yaml", "fleet")
 			if err != nil {
 				return err
@@ -81,6 +88,15 @@ func (b *bench) runFleet(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+func readAll(dir string) error {
+	return filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			_, err = os.ReadFile(path)
+		}
+		return err
+	})
 }
 
 // runFleetGrowth fills in a template for some nodes, and for ten times as many.

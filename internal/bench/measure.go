@@ -88,8 +88,8 @@ func (b *bench) timeBoot(ctx context.Context, figure series, opts vm.Options, te
 		}
 	}
 	b.figures.record(figure.who, figure.what, time.Since(start).Seconds())
-	if strings.Contains(machine.Console.Text(), "Kernel panic") {
-		fmt.Println("    | the kernel crashed, and the figure includes the restart")
+	if text := machine.Console.Text(); strings.Contains(text, "Kernel panic") {
+		fmt.Printf("    | the kernel crashed, and the figure includes the restart:\n%s\n", text)
 	}
 	return nil
 }

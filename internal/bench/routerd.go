@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/routerd-iso/routerd-iso/builder/vm"
 )
@@ -47,8 +48,9 @@ func (b *bench) prepareRouterd(ctx context.Context) error {
 	)
 }
 
+// runRouterd boots each version twice, as no figure varies more.
 func (b *bench) runRouterd(ctx context.Context) error {
-	for _, who := range b.versions() {
+	for _, who := range slices.Repeat(b.versions(), 2) {
 		machine := vm.Options{
 			Image: vm.Disk{Path: b.path(routerdImage(who))}, Disks: []vm.Disk{{Path: b.path("watch.iso")}, {Path: b.path("config.iso")}}, NICs: []vm.NIC{{Slot: 18}},
 		}
