@@ -8,8 +8,10 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 
 	"github.com/routerd-iso/routerd-iso/builder/outfile"
+	"github.com/routerd-iso/routerd-iso/internal/atomicfile"
 	"github.com/routerd-iso/routerd-iso/internal/fleetdir"
 	"github.com/routerd-iso/routerd-iso/internal/order"
 )
@@ -44,7 +46,29 @@ func (r *run) put(f file) error {
 	return err
 }
 
-// makeFolder opens a new folder of www/ to the web server whatever the umask, as its files are.
+// putNew is put for a folder that this run has made, where nothing can be in the way.
+func (r *run) putNew(f file) error {
+	if err := atomicfile.WriteSparse(filepath.Join(r.Output, f.path), f.data, f.mode); err != nil {
+		return fmt.Errorf("cannot %w", err)
+	}
+	return nil
+}
+
+// startFolders returns those of a node's folders that it had to make. A failure shows when a file is written.
+func (r *run) startFolders(hostname string, files []file) (made []string) {
+	if r.DryRun {
+		return nil
+	}
+	if os.Mkdir(filepath.Join(r.Output, hostname), 0o755) == nil {
+		made = append(made, hostname)
+	}
+	published := path.Join(fleetdir.WWW, hostname)
+	if slices.ContainsFunc(files, func(f file) bool { return path.Dir(f.path) == published }) && mkdirPublic(filepath.Join(r.Output, published)) == nil {
+		made = append(made, published)
+	}
+	return made
+}
+
 func (r *run) makeFolder(name string) error {
 	target := filepath.Join(r.Output, name)
 	if name != fleetdir.WWW && path.Dir(name) != fleetdir.WWW {
@@ -53,9 +77,15 @@ func (r *run) makeFolder(name string) error {
 	if err := r.makeFolder(path.Dir(name)); err != nil {
 		return err
 	}
-	if err := os.Mkdir(target, 0o755); errors.Is(err, fs.ErrExist) {
-		return nil
-	} else if err != nil {
+	if err := mkdirPublic(target); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+// mkdirPublic opens a new folder of www/ to the web server whatever the umask, as its files are.
+func mkdirPublic(target string) error {
+	if err := os.Mkdir(target, 0o755); err != nil {
 		return err
 	}
 	info, err := os.Stat(target)

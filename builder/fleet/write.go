@@ -167,23 +167,24 @@ func (r *run) prepareAgain(m *member) (*prepared, error) {
 // updateNode writes a bundle before the seed or the order that points to it.
 func (r *run) updateNode(p *prepared) (Change, error) {
 	change := Change{Hostname: p.Hostname, Status: Created}
-	// A failure shows when the first file is written.
-	var existing []fs.DirEntry
-	folder := filepath.Join(r.Output, p.Hostname)
-	isNew := !r.DryRun && os.Mkdir(folder, 0o755) == nil
-	if !isNew {
-		existing, _ = os.ReadDir(folder)
-	}
 	files := p.files
 	if p.orders != nil {
 		files = append(slices.Clip(files), p.orders.file)
 		change.Order, change.Staged = max(version(p.orders.Order), version(p.orders.Staged)), p.orders.Staged != nil
 	}
+	made := r.startFolders(p.Hostname, files)
+	var existing []fs.DirEntry
+	if !slices.Contains(made, p.Hostname) {
+		existing, _ = os.ReadDir(filepath.Join(r.Output, p.Hostname))
+	}
 	for _, f := range files {
-		if (!isNew || path.Dir(f.path) != p.Hostname) && r.has(f) {
+		write := r.put
+		if slices.Contains(made, path.Dir(f.path)) {
+			write = r.putNew
+		} else if r.has(f) {
 			continue
 		}
-		if err := r.put(f); err != nil {
+		if err := write(f); err != nil {
 			return change, err
 		}
 		change.Files = append(change.Files, f.path)

@@ -2,7 +2,6 @@
 package outfile
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -47,19 +46,26 @@ func RefuseExisting(path string, force bool) error {
 // Create starts an output that will have exactly the mode perm. The caller
 // defers Discard, and calls Commit on success.
 func Create(path string, perm fs.FileMode) (*File, error) {
-	if _, err := os.Lstat(path); !errors.Is(err, fs.ErrNotExist) {
-		if err := Check(path); err != nil {
-			return nil, err
-		}
-		if target, err := filepath.EvalSymlinks(path); err == nil {
-			path = target
-		}
+	path, err := follow(path)
+	if err != nil {
+		return nil, err
 	}
 	draft, err := atomicfile.Create(path, perm)
 	if err != nil {
 		return nil, cannot(err)
 	}
 	return &File{File: draft.File, draft: draft}, nil
+}
+
+// follow returns the name that an output is to have: that of a link's target.
+func follow(path string) (string, error) {
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return path, nil
+	}
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target, Check(path)
+	}
+	return path, Check(path)
 }
 
 // TempPath returns a path by which other programs can open the unfinished file.
@@ -90,29 +96,12 @@ func Write(path string, perm fs.FileMode, fill func(io.Writer) error) error {
 
 // WriteBytes makes the file at path from data.
 func WriteBytes(path string, data []byte, perm fs.FileMode) error {
-	f, err := Create(path, perm)
+	path, err := follow(path)
 	if err != nil {
 		return err
 	}
-	defer f.Discard()
-	// Most of a seed ISO is the zeros at its two ends, and a hole takes no space.
-	start, end := 0, len(data)
-	for bytes.HasPrefix(data[start:], zeros[:]) {
-		start += len(zeros)
-	}
-	for bytes.HasSuffix(data[start:end], zeros[:]) {
-		end -= len(zeros)
-	}
-	if _, err = f.WriteAt(data[start:end], int64(start)); err == nil && (end < len(data) || start == end) {
-		err = f.Truncate(int64(len(data)))
-	}
-	if err != nil {
-		return cannot(atomicfile.Blame(path, err))
-	}
-	return f.Commit()
+	return cannot(atomicfile.WriteSparse(path, data, perm))
 }
-
-var zeros [2048]byte
 
 // cannot turns "write PATH: reason" into a message.
 func cannot(err error) error {

@@ -6,6 +6,7 @@
 package atomicfile
 
 import (
+	"bytes"
 	"crypto/rand"
 	"errors"
 	"io/fs"
@@ -38,6 +39,31 @@ func Write(path string, data []byte, mode fs.FileMode, d Durability) error {
 		return Blame(path, err)
 	}
 	return f.Commit(d)
+}
+
+var zeros [2048]byte
+
+// WriteSparse is a Cached Write that leaves holes for the zeros at the two ends, which are most of a seed ISO.
+func WriteSparse(path string, data []byte, mode fs.FileMode) error {
+	f, err := Create(path, mode)
+	if err != nil {
+		return err
+	}
+	defer f.Discard()
+	start, end := 0, len(data)
+	for bytes.HasPrefix(data[start:], zeros[:]) {
+		start += len(zeros)
+	}
+	for bytes.HasSuffix(data[start:end], zeros[:]) {
+		end -= len(zeros)
+	}
+	if _, err = f.WriteAt(data[start:end], int64(start)); err == nil && (end < len(data) || start == end) {
+		err = f.Truncate(int64(len(data)))
+	}
+	if err != nil {
+		return Blame(path, err)
+	}
+	return f.Commit(Cached)
 }
 
 // Symlink replaces path with a link to target.
