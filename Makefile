@@ -54,6 +54,7 @@ stand-in: ## pack the tests' stand-in for routerd as out/stand-in-routerd.tar.gz
 	@mkdir -p "$(OUT)/stand-in-routerd"
 	cp -R testdata/stand-in-routerd/files/. "$(OUT)/stand-in-routerd"
 	GOARCH=$(ARCH) $(GO_BUILD) -buildvcs=false -ldflags '-s -w' -o "$(OUT)/stand-in-routerd/bin/routerd" ./testdata/stand-in-routerd
+	echo linux-$(ARCH) >"$(OUT)/stand-in-routerd/share/doc/TARGET"
 	ln -sf routerd "$(OUT)/stand-in-routerd/bin/routerctl"
 	tar -C "$(OUT)/stand-in-routerd" --sort=name --mtime=@0 --owner=0 --group=0 --mode=go=rX -czf "$(OUT)/stand-in-routerd.tar.gz" .
 
