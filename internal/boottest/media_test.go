@@ -71,7 +71,7 @@ func TestFilesCopiedToFATBootAndInstall(t *testing.T) {
 // These are the steps of docs/installing.md, and then an upgrade, which must not lose the seed.
 func TestInstallFromACustomizedStick(t *testing.T) {
 	t.Parallel()
-	n, own := &installedNode{disk: blankDisk(t, "4G"), www: t.TempDir()}, filepath.Join(t.TempDir(), "own.iso")
+	n, own := &installedNode{guest: &guest{t: t}, disk: blankDisk(t, "4G"), www: t.TempDir()}, filepath.Join(t.TempDir(), "own.iso")
 	seed := seedDisk(t, "cidata", "--hostname", "stick", "--confirm-timeout", "5m")
 	cli(t, "customize", image(t), "--seed", seed.Path, "--config", writeFiles(t, map[string]string{"router.yaml": siteConfig("good")}), "-o", own)
 	next := n.publish("next", nil)
