@@ -4,6 +4,7 @@ package boottest
 
 import (
 	"encoding/json"
+	"errors"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -70,6 +71,15 @@ func (g *guest) upgrade(args string) (result upgrade.Result) {
 	g.t.Logf("%s: downloaded %d of %d bytes (%.2f%%), staged in %v", result.Release, result.Downloaded, result.Size,
 		100*float64(result.Downloaded)/float64(result.Size), time.Since(start).Round(time.Second))
 	return result
+}
+
+// rebootBy runs a command of routerd-bootstrap that reboots, whose answer may go down with the guest's agent.
+func (g *guest) rebootBy(command string) {
+	g.t.Helper()
+	result, err := g.Exec(g.ctx(), "sh", "-c", "routerd-bootstrap "+command)
+	if !errors.Is(err, vm.ErrRestarted) && (err != nil || result.Status != 0) {
+		g.t.Fatalf("%s: exit status %d, %v\n%s%s", command, result.Status, err, result.Stdout, result.Stderr)
+	}
 }
 
 // wantFailure runs a command of routerd-bootstrap that must fail for a reason.

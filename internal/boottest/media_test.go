@@ -82,7 +82,7 @@ func TestInstallFromACustomizedStick(t *testing.T) {
 	cli(t, "verify", n.disk.Path)
 	n.powerOn(vm.BIOS)
 	n.wantSlot(n.wantOK("stick"), "a", status.OK)
-	n.upgrade(next + " --reboot")
+	n.rebootBy("upgrade --reboot " + next)
 	s := n.nextVerdict()
 	if n.wantSlot(s, "b", status.OK); s.Hostname != "stick" || s.Config.SHA256 != before.Config.SHA256 || s.HostKey != before.HostKey {
 		t.Errorf("before:\n%snow:\n%s", before.Text(), s.Text())

@@ -37,7 +37,7 @@ func TestUpgradeAndGoBack(t *testing.T) {
 	n.wantItself(key, before, "a")
 	n.want("dmesg | grep -o -m1 'Secure boot enabled'; cat /etc/motd /var/lib/routerd/kept", "Secure boot enabled\nAn edit.\nleases")
 	n.want("pgrep -fc '^@routerd-trial' || true; cat /proc/sys/kernel/panic_on_oops", "0\n0")
-	n.sh("routerd-bootstrap rollback --image")
+	n.rebootBy("rollback --image")
 	n.nextVerdict()
 	n.wantItself(key, before, "b")
 	n.want("cat /etc/routerd-live-version /var/lib/routerd/kept", before.Image.Release+"\nleases")
@@ -56,7 +56,7 @@ func TestBadImagesAreLeftUnaided(t *testing.T) {
 	before := n.wantOK("faults")
 	n.want("grep -o 'routerd.console=[a-z]*' /proc/cmdline | tail -n 1", "routerd.console=locked")
 	for _, c := range cases {
-		n.upgrade(c.upgrade + " --reboot")
+		n.rebootBy("upgrade --reboot " + c.upgrade)
 		n.expect("reboot: ")
 		n.expect(c.console)
 		n.expect("routerd-bootstrap: result=")
@@ -80,7 +80,7 @@ func TestPowerCutsDuringUpgrades(t *testing.T) {
 			upgrades := []string{n.publish("one", map[string]string{"opt/a": noise(1)}), n.publish("two", map[string]string{"opt/a": noise(2)}), n.publish("three", map[string]string{"opt/a": noise(3)})}
 			n.powerOn(firmware)
 			before, start := n.wantOK("cut"), time.Now()
-			n.upgrade(upgrades[0] + " --reboot")
+			n.rebootBy("upgrade --reboot " + upgrades[0])
 			n.wantSlot(n.nextVerdict(), "b", status.OK)
 			whole := time.Since(start)
 			const cuts = 10
