@@ -82,7 +82,8 @@ func (g *guest) awaitRouterd(path, what string, wanted func(routerdReply) bool) 
 	g.t.Helper()
 	for deadline := time.Now().Add(patience); ; time.Sleep(time.Second) {
 		reply := g.askRouterd(routerdStatusSocket, path)
-		if reply.Code == 200 && wanted(reply) {
+		// routerd refuses to list the resources of a config that has none.
+		if (reply.Code == 200 || reply.Error.Message == "bad request: resources not found") && wanted(reply) {
 			return reply
 		}
 		if time.Now().After(deadline) {
