@@ -51,5 +51,5 @@ func TestNodeGetsItsConfigAfterAnOutage(t *testing.T) {
 		t.Errorf("the status still speaks of the outage:\n%s", s.Text())
 	}
 	g.wantResources()
-	g.want("grep -h MACAddress /etc/systemd/network/*", "MACAddress="+firstCardMAC)
+	g.want("grep -rh MACAddress /etc/systemd/network", "MACAddress="+firstCardMAC)
 }
