@@ -26,6 +26,8 @@ type applier struct {
 	claim   step[claim]
 	network step[networkState]
 	keep    step[keepsake]
+	// nextReserve is when to try again after the reserve could not be made.
+	nextReserve time.Duration
 	// remembered is what factsFile was last written for.
 	remembered decide.Record
 }
@@ -45,7 +47,7 @@ func (a *applier) apply(ctx context.Context, f *decide.Facts, d decide.Desired) 
 		a.publisher.publish(f, d)
 	}
 	for _, step := range []func(context.Context, *decide.Facts, decide.Desired) bool{
-		a.stopRouterd, a.installIdentity, a.claimDisk, a.keepConfigs, a.keepTime, a.handOver, a.prepare, a.startOperatorPart, a.images.apply,
+		a.stopRouterd, a.keepReserve, a.installIdentity, a.claimDisk, a.keepConfigs, a.keepTime, a.handOver, a.prepare, a.startOperatorPart, a.images.apply,
 	} {
 		changed = step(ctx, f, d) || changed
 	}

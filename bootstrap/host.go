@@ -77,6 +77,8 @@ type Host struct {
 	// calendar, if set, reads the date and whether a time server vouches for it. trust replaces the system's certificates.
 	calendar func() (now time.Time, synced bool)
 	trust    *tls.Config
+	// statfs, if set, measures the state disk.
+	statfs func(dir string, disk *unix.Statfs_t) error
 	// grow, if set, has the mounted state disk take the room that it has.
 	grow func(device blockdev.Device, dir string) error
 	// lastWords, if set, returns the last line that a service has logged.
@@ -127,6 +129,7 @@ func ThisMachine() *Host {
 		SetClock:    func(t time.Time) error { return unix.Settimeofday(&unix.Timeval{Sec: t.Unix()}) },
 		Mount:       blockdev.Device.MountWritable,
 		calendar:    readClock,
+		statfs:      unix.Statfs,
 		grow:        grow.State,
 		Unmount:     func(dir string) error { return unix.Unmount(dir, unix.MNT_DETACH) },
 		Addresses:   network.Addresses,

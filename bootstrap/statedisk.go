@@ -18,9 +18,6 @@ import (
 	"github.com/routerd-iso/routerd-iso/internal/decide"
 )
 
-// minFree is the room below which routerd's database fails.
-const minFree = 1 << 20
-
 // stateDisk is the node's state disk, if it has one.
 type stateDisk struct {
 	host *Host
@@ -80,19 +77,6 @@ func (d *stateDisk) giveUp() diag.List {
 	return failure("unmount the state disk", d.host.Unmount(d.dir))
 }
 
-// condition says whether the disk can still be written.
-func (d *stateDisk) condition() diag.List {
-	var disk unix.Statfs_t
-	switch {
-	case d.writable == nil || unix.Statfs(d.dir, &disk) != nil:
-	case disk.Flags&unix.ST_RDONLY != 0:
-		return diag.List{diag.Errorf(state.CodeReadOnly, "the state disk has turned read-only after an error").WithHint("check it with e2fsck, and reboot")}
-	case disk.Bavail*uint64(disk.Bsize) < minFree || disk.Files > 0 && disk.Ffree == 0:
-		return diag.List{diag.Errorf(state.CodeFull, "the state disk is full").WithHint("free space in %s, or enlarge the disk", stateDir)}
-	}
-	return nil
-}
-
 // chooseStateDisk prefers an attached disk to the image's own partition.
 func chooseStateDisk(devices []blockdev.Device) (chosen blockdev.Device, problems diag.List, found bool) {
 	var attached, own []blockdev.Device
@@ -126,10 +110,7 @@ func (d *stateDisk) checkFormat(device blockdev.Device) diag.List {
 		return nil
 	}
 	defer release()
-	if _, problems := state.Read(files); problems.Has(state.CodeNewer) {
-		return problems
-	}
-	return nil
+	return state.CheckFormat(files)
 }
 
 // saveHabits creates and removes empty files, which no power cut can leave half written.

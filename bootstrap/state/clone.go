@@ -38,7 +38,7 @@ func (d *Disk) setAside(dir string) error {
 	for _, entry := range entries {
 		name := entry.Name()
 		switch {
-		case name == recordFile, name == asideDir, name == "lost+found":
+		case name == recordFile, name == asideDir, name == ReserveFile, name == "lost+found":
 			continue
 		case strings.HasPrefix(name, atomicfile.StagingPrefix):
 			err = d.w.Remove(d.path(name))

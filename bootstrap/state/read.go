@@ -15,6 +15,17 @@ import (
 // part is reported and left out.
 func Read(fsys fs.FS) (Contents, diag.List) { return ReadAs(fsys, "") }
 
+// CheckFormat refuses a disk of a newer format. It reads one file only: before the disk's journal
+// has been replayed, the others may look damaged, and the kernel would mark the filesystem so.
+func CheckFormat(fsys fs.FS) diag.List {
+	if _, err := readRecord(fsys); err != nil {
+		if problem := unreadable(recordFile, err); problem.Code == CodeNewer {
+			return diag.List{problem}
+		}
+	}
+	return nil
+}
+
 // ReadAs returns what the disk holds for the node that was given this hostname,
 // with its domain if it has one, whether or not Claim has run or can: for a clone that is nothing, or what was
 // set aside under its name. With no hostname it is Read.

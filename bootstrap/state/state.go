@@ -32,6 +32,9 @@ const (
 // format is the version of the layout that this release writes.
 const format = 1
 
+// ReserveFile takes up room that is given back when the disk is full. It belongs to no node.
+const ReserveFile = "reserve"
+
 // The layout, relative to the top of the disk.
 const (
 	recordFile  = "bootstrap-state.json"

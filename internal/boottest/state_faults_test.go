@@ -63,8 +63,10 @@ func (s *site) full(t *testing.T) {
 	g := s.bootSecond(t, s.state(t), "bootcmd: ['for size in 1M 1k; do dd if=/dev/zero of=/var/lib/routerd/fill$size bs=$size; sync; done']")
 	wantDegraded(g, "url", "state_full")
 	wantSiteConfig(g, "second")
-	g.want("cd /var/lib/routerd/validated-config; sha256sum --quiet -c SHA256SUMS; cat secrets/wg.key", "secret of first")
+	g.want("cd /var/lib/routerd/validated-config; sha256sum --quiet -c SHA256SUMS; cat secrets/wg.key", "secret of second")
 	s.wantLogin(g, "st01")
+	g.want("stat -c %s /var/lib/routerd/reserve; dmesg | grep 'EXT4-fs error' || rm /var/lib/routerd/fill*", "0")
+	g.eventually("routerd-bootstrap status --wait --check && test -s /var/lib/routerd/reserve")
 }
 
 // The disk is as the power cut left it, so its journal cannot be replayed.

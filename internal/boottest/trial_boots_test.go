@@ -41,8 +41,8 @@ func linkIsMisspelt(n *trialNode) {
 }
 
 func diskIsFull(n *trialNode) {
-	// Without its database routerd cannot even start.
-	n.sh(`systemctl stop routerd live-journal; cd /var/lib/routerd; rm -r routerd.db* journal
+	// Without its database and the reserve, routerd cannot even start.
+	n.sh(`systemctl freeze routerd-bootstrap; systemctl stop routerd live-journal; cd /var/lib/routerd; rm -r routerd.db* journal reserve
 		for size in 1M 1k; do dd if=/dev/zero of=fill$size bs=$size || sync; done`)
 	n.powerOn(vm.Options{Handler: folderHandler(n.t, n.www)})
 	s := n.status()
