@@ -30,9 +30,13 @@ func blankDisk(t *testing.T, size string) vm.Disk {
 	return vm.Disk{Path: path, Writes: vm.Keep}
 }
 
+func nodeOn(t *testing.T, disk vm.Disk) *installedNode {
+	return &installedNode{guest: &guest{t: t}, disk: disk, www: t.TempDir()}
+}
+
 // newInstalledNode has yet to be powered on. Its disk is what build makes, with a seed inside the image.
 func newInstalledNode(t *testing.T, hostname string) *installedNode {
-	n := &installedNode{guest: &guest{t: t}, disk: vm.Disk{Path: filepath.Join(t.TempDir(), "own.raw"), Writes: vm.Keep}, www: t.TempDir()}
+	n := nodeOn(t, vm.Disk{Path: filepath.Join(t.TempDir(), "own.raw"), Writes: vm.Keep})
 	seed := seedDisk(t, "cidata", "--hostname", hostname, "--confirm-timeout", "5m")
 	cli(t, "customize", buildImage(t, "ab.raw", "--layout", "ab"), "--seed", seed.Path, "-o", n.disk.Path)
 	return n

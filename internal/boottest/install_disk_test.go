@@ -13,7 +13,7 @@ import (
 
 // installFromCD returns a node that has installed itself, and its status before that.
 func installFromCD(t *testing.T, firmware vm.Firmware) (*installedNode, sshKey, status.Status) {
-	n, key := &installedNode{disk: blankDisk(t, "4G"), www: t.TempDir()}, newKey(t)
+	n, key := nodeOn(t, blankDisk(t, "4G")), newKey(t)
 	config := writeFiles(t, map[string]string{"router.yaml": siteConfig("good"), "secrets/wg.key": "secret of good"})
 	userData := writeFiles(t, map[string]string{"user-data": "#cloud-config\nwrite_files: [{path: /etc/site, content: from the seed}]\n"})
 	n.guest = boot(t, vm.Options{Firmware: firmware, Disks: []vm.Disk{

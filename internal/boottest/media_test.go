@@ -58,7 +58,7 @@ func stick(t *testing.T, kind, dir string) vm.Disk {
 // This is what Rufus makes of an ISO.
 func TestFilesCopiedToFATBootAndInstall(t *testing.T) {
 	t.Parallel()
-	dir, n := t.TempDir(), &installedNode{disk: blankDisk(t, "4G"), www: t.TempDir()}
+	dir, n := t.TempDir(), nodeOn(t, blankDisk(t, "4G"))
 	host(t, "xorriso", "-osirrox", "on", "-indev", image(t), "-extract", "/", dir)
 	n.guest = boot(t, vm.Options{Image: stick(t, "vfat", dir), Firmware: vm.UEFI, Disks: []vm.Disk{n.disk, seedDisk(t, "cidata", "--hostname", "rufus")}})
 	n.wantOK("rufus")
@@ -71,7 +71,7 @@ func TestFilesCopiedToFATBootAndInstall(t *testing.T) {
 // These are the steps of docs/installing.md, and then an upgrade, which must not lose the seed.
 func TestInstallFromACustomizedStick(t *testing.T) {
 	t.Parallel()
-	n, own := &installedNode{guest: &guest{t: t}, disk: blankDisk(t, "4G"), www: t.TempDir()}, filepath.Join(t.TempDir(), "own.iso")
+	n, own := nodeOn(t, blankDisk(t, "4G")), filepath.Join(t.TempDir(), "own.iso")
 	seed := seedDisk(t, "cidata", "--hostname", "stick", "--confirm-timeout", "5m")
 	cli(t, "customize", image(t), "--seed", seed.Path, "--config", writeFiles(t, map[string]string{"router.yaml": siteConfig("good")}), "-o", own)
 	next := n.publish("next", nil)
