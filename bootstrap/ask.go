@@ -72,6 +72,9 @@ func (o *observer) readOffer(f decide.Facts) errand {
 		sources.Client = o.patientClient(ctx)
 		if f.Offer != nil {
 			sources.Client, tries = &fetch.Client{Patience: -1, Timeout: limits.Insist, TLS: o.host.trust}, f.Offer.Tries
+			if f.Offer.Down { // The time servers may have been down too, and a certificate needs the time.
+				o.hurryChrony(ctx)
+			}
 		}
 		answer := sources.Offer(ctx, f)
 		uplink := findUplink(ctx, o.host, f, answer)

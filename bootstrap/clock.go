@@ -84,14 +84,23 @@ func (o *observer) patientClient(ctx context.Context) *fetch.Client {
 
 // awaitSync gives chrony its chance to set the clock.
 func (o *observer) awaitSync(ctx context.Context) {
-	isSynced := func() bool { _, synced := o.host.date(); return synced }
-	if isSynced() || !o.host.has(chronyc) {
-		return
-	}
-	// If chrony started before the network, it would not look its servers up again for half
-	// a minute. If it has yet to start, this fails, and is not needed.
-	_ = o.host.Run(ctx, chronyc, "online")
-	if !network.Await(ctx, o.host.Limits.Clock, isSynced) {
+	if o.hurryChrony(ctx) && !network.Await(ctx, o.host.Limits.Clock, o.isSynced) {
 		o.host.Log.Printf("no time server has set the clock after %v", o.host.Limits.Clock)
 	}
+}
+
+func (o *observer) isSynced() bool {
+	_, synced := o.host.date()
+	return synced
+}
+
+// hurryChrony has chrony ask its servers now, and reports whether there was cause to. Left alone, it takes half a
+// minute to look up names again, and a quarter of an hour to trust a server that did not answer at first.
+func (o *observer) hurryChrony(ctx context.Context) bool {
+	if o.isSynced() || !o.host.has(chronyc) {
+		return false
+	}
+	// If chrony has yet to start, this fails, and is not needed.
+	_ = o.host.Run(ctx, chronyc, "-m", "online", "burst 4/8")
+	return true
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/x509"
 	"io"
 	"log"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -76,28 +77,32 @@ func TestTheTimeIsSavedFourTimesADay(t *testing.T) {
 }
 
 func TestHTTPSWaitsForTheClock(t *testing.T) {
-	for name, hasTimeServer := range map[string]bool{"a time server": true, "none": false} {
+	// How often chrony must be made to ask before a time server answers.
+	for name, asks := range map[string]int{"a time server": 1, "one that comes late": 3, "none": math.MaxInt} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t)
 			server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, routerYAML) }))
 			server.Config.ErrorLog = log.New(io.Discard, "", 0)
 			server.StartTLS()
 			t.Cleanup(server.Close)
-			const asked = chronyc + " online"
+			const asked = chronyc + " -m online burst 4/8"
 			m.calendar = func() (time.Time, bool) {
-				if hasTimeServer && slices.Contains(m.history(), asked) {
+				if strings.Count(strings.Join(m.history(), "\n"), asked) >= asks {
 					return server.Certificate().NotBefore.Add(time.Hour), true
 				}
 				return server.Certificate().NotBefore.Add(-time.Hour), false
 			}
 			m.trust = &tls.Config{RootCAs: x509.NewCertPool(), Time: func() time.Time { now, _ := m.calendar(); return now }}
 			m.trust.RootCAs.AddCert(server.Certificate())
-			m.Limits.Fetch, m.Limits.Clock, m.Limits.Retry = 2*time.Second, time.Millisecond, time.Minute
+			m.Limits.Fetch, m.Limits.Clock = 2*time.Second, time.Millisecond
 			m.put(files{chronyc: ""})
 			m.embed(files{"user-data": named + withKey + "routerd: {config_url: '" + server.URL + "'}\n"})
 			s := m.boot()
 			m.wantOrder(asked)
-			if fetched := s.Config.Source == status.FromURL; fetched != hasTimeServer || fetched == strings.Contains(s.Text(), "the node's clock is outside") {
+			if asks == 3 {
+				s = m.awaitStatus(isOK)
+			}
+			if fetched := s.Config.Source == status.FromURL; fetched != (asks < math.MaxInt) || fetched == strings.Contains(s.Text(), "the node's clock is outside") {
 				t.Error(s.Text())
 			}
 		})

@@ -39,7 +39,8 @@ func checkOrdinaryFeatures(t *testing.T, iso string) {
 	g.want("ip -n peer neighbour show 192.168.30.253 | wc -l", "1")
 	g.eventually("ss -Hlnt | grep ':179 '")
 	g.eventually(inPeer + "ping -c 1 192.168.30.254")
-	g.eventually("chronyc -n sources | grep '^^[*] 192.0.2.2 '")
+	// The peer came late, and chrony asks a silent server only every few minutes.
+	g.eventually("chronyc -m online 'burst 4/8' && sleep 8 && chronyc -n sources | grep '^^[*] 192.0.2.2 '")
 	g.eventually("ip address show ppp-isp | grep 'inet 203.0.113.'") // The first attempt found no peer.
 	g.eventually(`routerctl get HealthCheck/peer -o json | jq -e '.items[0].status.phase == "Healthy"'`)
 	checkLeases(g)
