@@ -24,7 +24,6 @@ const (
 
 // The second node has no network-config: it learns from advertisements that there is only IPv6.
 func TestGeneratedConfigReachesOtherSubnets(t *testing.T) {
-	t.Parallel()
 	key, cable := newKey(t), new(vm.Cable)
 	dir := writeFiles(t, map[string]string{"network": staticNodeNetwork, "router.yaml": linklessConfig("upstream")})
 	router := boot(t, vm.Options{NICs: []vm.NIC{{Cable: cable, MAC: "52:54:00:00:01:01"}, {}}, Disks: []vm.Disk{seedDisk(t, "config", filepath.Join(dir, "router.yaml"))}})
