@@ -78,7 +78,8 @@ func TestTheTimeIsSavedFourTimesADay(t *testing.T) {
 
 func TestHTTPSWaitsForTheClock(t *testing.T) {
 	// How often chrony must be made to ask before a time server answers.
-	for name, asks := range map[string]int{"a time server": 1, "one that comes late": 3, "none": math.MaxInt} {
+	const atOnce, late, never = 1, 3, math.MaxInt
+	for name, asks := range map[string]int{"a time server": atOnce, "one that comes late": late, "none": never} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t)
 			server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, routerYAML) }))
@@ -95,14 +96,17 @@ func TestHTTPSWaitsForTheClock(t *testing.T) {
 			m.trust = &tls.Config{RootCAs: x509.NewCertPool(), Time: func() time.Time { now, _ := m.calendar(); return now }}
 			m.trust.RootCAs.AddCert(server.Certificate())
 			m.Limits.Fetch, m.Limits.Clock = 2*time.Second, time.Millisecond
+			if asks != late {
+				m.Limits.Retry = time.Minute // The first attempt must do.
+			}
 			m.put(files{chronyc: ""})
 			m.embed(files{"user-data": named + withKey + "routerd: {config_url: '" + server.URL + "'}\n"})
 			s := m.boot()
 			m.wantOrder(asked)
-			if asks == 3 {
+			if asks == late {
 				s = m.awaitStatus(isOK)
 			}
-			if fetched := s.Config.Source == status.FromURL; fetched != (asks < math.MaxInt) || fetched == strings.Contains(s.Text(), "the node's clock is outside") {
+			if fetched := s.Config.Source == status.FromURL; fetched != (asks != never) || fetched == strings.Contains(s.Text(), "the node's clock is outside") {
 				t.Error(s.Text())
 			}
 		})
