@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
@@ -11,8 +12,11 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
+	"github.com/routerd-iso/routerd-iso/bootstrap/cloudconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/imageinfo"
 	"github.com/routerd-iso/routerd-iso/bootstrap/status"
 )
@@ -78,6 +82,48 @@ func TestSequence(t *testing.T) {
 	}
 	if err := Run(t.Context(), m.Host); err == nil || !strings.Contains(err.Error(), "already run") {
 		t.Errorf("a second run gave %v", err)
+	}
+}
+
+func TestBootcmdWaitsForStaticAddressesOnly(t *testing.T) {
+	const bootcmd, slow, never = "bootcmd: [early]\n", 5, math.MaxInt
+	static := fmt.Sprintf(staticNetwork, "192.0.2.7/24, '2001:db8::7/64', 'fe80::7/64'")
+	for name, c := range map[string]struct {
+		userData, network string
+		// looks is how often the node must look before the last address is there.
+		looks          int
+		hasAll, gaveUp bool
+	}{
+		"a slow networkd": {bootcmd, static, slow, true, false},
+		"no cable":        {bootcmd, static, never, false, true},
+		"a lease":         {bootcmd, "", never, false, false},
+		"no bootcmd":      {"runcmd: [late]\n", static, never, false, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t)
+			if m.Limits.Static = time.Minute; c.looks == never {
+				m.Limits.Static = time.Millisecond
+			}
+			var looks atomic.Int64
+			var hadAll atomic.Bool
+			m.Addresses = func() map[netip.Addr]string {
+				if looks.Add(1) < int64(c.looks) {
+					return addresses("192.0.2.7", "ens3")()
+				}
+				return addresses("192.0.2.7", "ens3", "2001:db8::7", "ens3")()
+			}
+			m.RunCommand = func(context.Context, cloudconfig.Command) error {
+				m.record("user command")
+				hadAll.Store(looks.Load() >= int64(c.looks))
+				return nil
+			}
+			m.embed(files{"user-data": named + withKey + c.userData, "network-config": c.network})
+			m.boot()
+			m.wantOrder("user command")
+			if log := m.log.String(); hadAll.Load() != c.hasAll || strings.Contains(log, "a static address of the seed is not set") != c.gaveUp {
+				t.Errorf("the command had every address: %v; the log:\n%s", hadAll.Load(), log)
+			}
+		})
 	}
 }
 

@@ -90,6 +90,8 @@ type Limits struct {
 	Settle blockdev.Limits
 	// Address is the wait for a first address, when there is something to fetch.
 	Address time.Duration
+	// Static is how long bootcmd waits for the seed's static addresses.
+	Static time.Duration
 	// Seed, if set, replaces a remote seed's own patience.
 	Seed time.Duration
 	// SSHDelay is how long sshd and the consoles wait for a remote seed.
@@ -141,7 +143,7 @@ func nodeLimits() Limits {
 	return Limits{
 		Settle:  blockdev.Limits{Udev: 45 * time.Second, Storage: 10 * time.Second},
 		Address: 30 * time.Second, SSHDelay: 20 * time.Second, Fetch: 20 * time.Second, Networkd: 30 * time.Second, Clock: 30 * time.Second,
-		Scripts: time.Minute, Packages: 5 * time.Minute,
+		Static: 10 * time.Second, Scripts: time.Minute, Packages: 5 * time.Minute,
 		Announce: 15 * time.Second, Insist: 20 * time.Minute, Retry: 5 * time.Second,
 		Watch: 10 * time.Second, Poll: time.Second, Confirm: 90 * time.Second, Steady: 5 * time.Second, Grace: 25 * time.Second,
 	}

@@ -2,9 +2,13 @@ package bootstrap
 
 import (
 	"context"
+	"net/netip"
+	"slices"
 
 	"github.com/routerd-iso/routerd-iso/bootstrap/cloudconfig"
 	"github.com/routerd-iso/routerd-iso/bootstrap/diag"
+	"github.com/routerd-iso/routerd-iso/bootstrap/netconfig"
+	"github.com/routerd-iso/routerd-iso/bootstrap/network"
 	"github.com/routerd-iso/routerd-iso/bootstrap/plan"
 	"github.com/routerd-iso/routerd-iso/internal/decide"
 )
@@ -23,8 +27,24 @@ func (a *applier) prepare(ctx context.Context, f *decide.Facts, d decide.Desired
 	}
 	f.Done.Prepared = d.Prepare
 	a.remember(f)
+	if len(d.Identity.Config.BootCmd) > 0 && f.Done.Handover.Config == nil {
+		a.awaitStaticAddresses(ctx, f.Wiring.Seeded)
+	}
 	f.Notes.Set("early", a.cloudConfig(f, d.Identity).Early(ctx)...)
 	return true
+}
+
+// awaitStaticAddresses waits for networkd, which sets them some time after it has taken the profiles.
+// Leases are not waited for: a router's boot is not to hang on another machine.
+func (a *applier) awaitStaticAddresses(ctx context.Context, seeded netconfig.Config) {
+	allSet := func() bool {
+		set := a.host.Addresses()
+		lacking := func(p netip.Prefix) bool { return p.Addr().IsGlobalUnicast() && set[p.Addr()] == "" }
+		return !slices.ContainsFunc(seeded.Links, func(l netconfig.Link) bool { return slices.ContainsFunc(l.Addresses, lacking) })
+	}
+	if limit := a.host.Limits.Static; !network.Await(ctx, limit, allSet) {
+		a.host.Log.Printf("running bootcmd, though a static address of the seed is not set after %v", limit)
+	}
 }
 
 // startOperatorPart runs the packages and scripts in the background, so that they hold up
