@@ -19,7 +19,7 @@ import (
 // ask sends for what takes the network, or routerd's opinion, to learn.
 func (o *observer) ask(f *decide.Facts, d decide.Desired) {
 	if d.Ask.Seed {
-		o.errands.start("seed", o.readSeed(o.remote))
+		o.errands.start("seed", o.readSeed(o.remote, f.Seed.Tries > 0))
 	}
 	if d.Ask.Offer {
 		o.errands.start("offer", o.readOffer(*f))
@@ -48,9 +48,11 @@ func (o *observer) awaitAddress(ctx context.Context, tell func(news)) {
 	})
 }
 
-func (o *observer) readSeed(remote source.Remote) errand {
+func (o *observer) readSeed(remote source.Remote, isRetry bool) errand {
 	return func(ctx context.Context, tell func(news)) news {
-		o.awaitAddress(ctx, tell)
+		if o.awaitAddress(ctx, tell); isRetry {
+			o.hurryChrony(ctx)
+		}
 		ctx, cancel := context.WithTimeout(ctx, cmp.Or(o.host.Limits.Seed, remote.Patience()))
 		defer cancel()
 		seed, err := remote.Read(ctx)
@@ -72,7 +74,7 @@ func (o *observer) readOffer(f decide.Facts) errand {
 		sources.Client = o.patientClient(ctx)
 		if f.Offer != nil {
 			sources.Client, tries = &fetch.Client{Patience: -1, Timeout: limits.Insist, TLS: o.host.trust}, f.Offer.Tries
-			if f.Offer.Down { // The time servers may have been down too, and a certificate needs the time.
+			if f.Offer.Down {
 				o.hurryChrony(ctx)
 			}
 		}

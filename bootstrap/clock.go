@@ -96,6 +96,7 @@ func (o *observer) isSynced() bool {
 
 // hurryChrony has chrony ask its servers now, and reports whether there was cause to. Left alone, it takes half a
 // minute to look up names again, and a quarter of an hour to trust a server that did not answer at first.
+// A retry calls it too: the time servers may have been down with the rest, and a certificate needs the time.
 func (o *observer) hurryChrony(ctx context.Context) bool {
 	if o.isSynced() || !o.host.has(chronyc) {
 		return false

@@ -76,33 +76,45 @@ func TestTheTimeIsSavedFourTimesADay(t *testing.T) {
 	}
 }
 
+const askedChrony = chronyc + " -m online burst 4/8"
+
+// serveAhead serves text over HTTPS, with a certificate that is valid only after chrony has been made to ask so often.
+func (m *machine) serveAhead(text string, asks int) (url string) {
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/" && r.URL.Path != "/user-data" {
+			http.NotFound(w, r)
+			return
+		}
+		_, _ = io.WriteString(w, text)
+	}))
+	server.Config.ErrorLog = log.New(io.Discard, "", 0)
+	server.StartTLS()
+	m.t.Cleanup(server.Close)
+	m.calendar = func() (time.Time, bool) {
+		if strings.Count(strings.Join(m.history(), "\n"), askedChrony) >= asks {
+			return server.Certificate().NotBefore.Add(time.Hour), true
+		}
+		return server.Certificate().NotBefore.Add(-time.Hour), false
+	}
+	m.trust = &tls.Config{RootCAs: x509.NewCertPool(), Time: func() time.Time { now, _ := m.calendar(); return now }}
+	m.trust.RootCAs.AddCert(server.Certificate())
+	m.Limits.Clock = time.Millisecond
+	m.put(files{chronyc: ""})
+	return server.URL
+}
+
 func TestHTTPSWaitsForTheClock(t *testing.T) {
 	// How often chrony must be made to ask before a time server answers.
 	const atOnce, late, never = 1, 3, math.MaxInt
 	for name, asks := range map[string]int{"a time server": atOnce, "one that comes late": late, "none": never} {
 		t.Run(name, func(t *testing.T) {
 			m := newMachine(t)
-			server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, routerYAML) }))
-			server.Config.ErrorLog = log.New(io.Discard, "", 0)
-			server.StartTLS()
-			t.Cleanup(server.Close)
-			const asked = chronyc + " -m online burst 4/8"
-			m.calendar = func() (time.Time, bool) {
-				if strings.Count(strings.Join(m.history(), "\n"), asked) >= asks {
-					return server.Certificate().NotBefore.Add(time.Hour), true
-				}
-				return server.Certificate().NotBefore.Add(-time.Hour), false
-			}
-			m.trust = &tls.Config{RootCAs: x509.NewCertPool(), Time: func() time.Time { now, _ := m.calendar(); return now }}
-			m.trust.RootCAs.AddCert(server.Certificate())
-			m.Limits.Fetch, m.Limits.Clock = 2*time.Second, time.Millisecond
-			if asks != late {
+			if m.Limits.Fetch = 2 * time.Second; asks != late {
 				m.Limits.Retry = time.Minute // The first attempt must do.
 			}
-			m.put(files{chronyc: ""})
-			m.embed(files{"user-data": named + withKey + "routerd: {config_url: '" + server.URL + "'}\n"})
+			m.embed(files{"user-data": named + withKey + "routerd: {config_url: '" + m.serveAhead(routerYAML, asks) + "'}\n"})
 			s := m.boot()
-			m.wantOrder(asked)
+			m.wantOrder(askedChrony)
 			if asks == late {
 				s = m.awaitStatus(isOK)
 			}
@@ -111,4 +123,11 @@ func TestHTTPSWaitsForTheClock(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestEachRetryForASeedMakesChronyAskAgain(t *testing.T) {
+	m := newMachine(t)
+	m.put(files{"/proc/cmdline": "ds=nocloud;s=" + m.serveAhead(named+withKey, 3) + "/"})
+	m.start()
+	wantVerdict(t, m.awaitStatus(isOK), "result=ok hostname=rt07 provider=nocloud config=default")
 }
