@@ -1,5 +1,5 @@
-// Command gotest is `go test`, and then a list of the tests that were skipped,
-// which go test itself shows only among everything else that -v prints.
+// Command gotest is `go test`, and then a list of the tests that were skipped, which go test itself shows
+// only among all that -v prints, and of those that failed, whose reasons a guest's logs would bury.
 package main
 
 import (
@@ -11,6 +11,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -38,10 +39,8 @@ func run(out io.Writer, args []string) error {
 		line, err = lines.ReadBytes('\n')
 		p.take(line)
 	}
-	if len(p.skipped) > 0 {
-		slices.Sort(p.skipped)
-		fmt.Fprintf(out, "\nSKIPPED, and so not checked (%d):\n%s", len(p.skipped), strings.Join(p.skipped, ""))
-	}
+	p.list("SKIPPED, and so not checked", p.skipped)
+	p.list("FAILED", p.failed)
 	return cmd.Wait()
 }
 
@@ -49,10 +48,26 @@ type test struct{ Package, Test string }
 
 // printer holds a test's output back until it has failed.
 type printer struct {
-	out     io.Writer
-	verbose bool
-	held    map[test][]string
-	skipped []string
+	out             io.Writer
+	verbose         bool
+	held            map[test][]string
+	skipped, failed []string
+}
+
+func (p *printer) list(title string, tests []string) {
+	if len(tests) > 0 {
+		slices.Sort(tests)
+		fmt.Fprintf(p.out, "\n%s (%d):\n%s", title, len(tests), strings.Join(tests, ""))
+	}
+}
+
+var messageStart = regexp.MustCompile(`^ {4}\S+\.go:\d+: `)
+
+// gist returns the first line of each of a test's last messages.
+func gist(output []string) string {
+	const most = 8
+	starts := slices.DeleteFunc(slices.Clone(output), func(line string) bool { return !messageStart.MatchString(line) })
+	return strings.Join(starts[max(0, len(starts)-most):], "")
 }
 
 func (p *printer) take(line []byte) {
@@ -78,6 +93,7 @@ func (p *printer) take(line []byte) {
 	case e.Action == "output" && !strings.HasPrefix(e.Output, "=== "):
 		p.held[e.test] = append(p.held[e.test], e.Output)
 	case e.Action == "fail":
+		p.failed = append(p.failed, fmt.Sprintf("  %s %s\n%s", e.Package, e.Test, gist(p.held[e.test])))
 		p.release(e.test)
 	case e.Action == "skip":
 		// The reason is the last line before "--- SKIP".
