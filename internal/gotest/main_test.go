@@ -20,7 +20,7 @@ func TestDies(t *testing.T) { t.Log("last words"); os.Exit(3) }
 		shown []string
 	}{
 		"Passes|Skips": {false, []string{"ok  \tsample", "not checked (1):\n  sample TestSkips\n    a_test.go:4: no data\n"}},
-		"Passes|Fails": {true, []string{"long\n", "FAIL\tsample", "FAILED (1):\n  sample TestFails\n    a_test.go:5: wrong value\n    a_test.go:5: a journal:\n"}},
+		"Passes|Fails": {true, []string{"long\n", "--- FAIL: TestFails", "FAIL\tsample", "FAILED (1):\n  sample TestFails\n    a_test.go:5: wrong value\n    a_test.go:5: a journal:\n"}},
 		"Dies":         {true, []string{"last words", "FAIL\tsample"}},
 	} {
 		var out strings.Builder
